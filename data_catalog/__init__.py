@@ -1,0 +1,1 @@
+"""What lies on disk: datasets, label readers, images, Zarr stores and run folders."""

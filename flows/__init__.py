@@ -1,0 +1,1 @@
+"""Prefect flows, the Dask cluster, the command line and the report."""

@@ -1,0 +1,1 @@
+"""What a worker does for one image: the numerics joined to the stores."""

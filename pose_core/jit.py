@@ -1,0 +1,13 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile with numba, cached on disk. No `fastmath`: costs can be infinite."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

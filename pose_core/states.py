@@ -1,0 +1,63 @@
+"""Where a part can be: the grid of its states.
+
+A *placement* is the four numbers (x, y, angle, scale): the part's centre in pixels, the direction
+from its first end to its second in radians (0 along +x, a quarter turn along +y, which is down),
+and its size relative to the usual one. The part's own frame has `u` along that direction and `v`
+a quarter turn further.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pose_core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class StateGrid:
+    """The states of one part: an array of shape (scales, angles, height, width).
+
+    Cell (i, j) is the pixel (x, y) = (j * step, i * step), and angle a is a / angles of a turn. A
+    *state* is a flat index into that array. At scale 1 the part covers a rectangle of `length`
+    pixels along its direction by `breadth` across.
+    """
+
+    height: int
+    width: int
+    step: float = 1.0
+    angles: int = 24
+    scales: tuple[float, ...] = (1.0,)
+    length: float = 1.0
+    breadth: float = 1.0
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return len(self.scales), self.angles, self.height, self.width
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def placements(self, states: Ints | int) -> Floats:
+        """The placement (..., 4) of each state."""
+        scale, angle, row, column = np.unravel_index(states, self.shape)
+        radians = angle * (2 * np.pi / self.angles)
+        scales = np.asarray(self.scales)[scale]
+        return np.stack([column * self.step, row * self.step, radians, scales], axis=-1)
+
+
+def to_image_frame(placements: Floats, offsets: Floats) -> Floats:
+    """Where offsets (..., 2), given as (u, v) in a part's frame at scale 1, lie in the image."""
+    x, y, angle, scale = np.moveaxis(placements, -1, 0)
+    u, v = np.moveaxis(offsets, -1, 0)
+    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
+    return np.stack([x + u * cos - v * sin, y + u * sin + v * cos], axis=-1)
+
+
+def to_part_frame(placements: Floats, points: Floats) -> Floats:
+    """The inverse of `to_image_frame`."""
+    x, y, angle, scale = np.moveaxis(placements, -1, 0)
+    dx, dy = points[..., 0] - x, points[..., 1] - y
+    cos, sin = np.cos(angle) / scale, np.sin(angle) / scale
+    return np.stack([dx * cos + dy * sin, dy * cos - dx * sin], axis=-1)
