@@ -1,0 +1,196 @@
+"""Every setting, with its meaning and its limits. Presets are files of these."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pose_core.errors import InputError
+
+Method: TypeAlias = Literal[
+    "independent",
+    "tree",
+    "marginals",
+    "marginals+kc",
+    "marginals+kc+es",
+    "marginals+kc+rc+es",
+    "loopy",
+]
+Weight: TypeAlias = Annotated[float, Field(ge=0, le=1000)]
+Count: TypeAlias = Annotated[int, Field(ge=1, le=31)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class FeatureSettings(Section):
+    step: int = Field(2, ge=1, le=8)
+    """Pixels between the cells of a feature map."""
+    channels: tuple[str, ...] = Field(("gradients", "colour"), min_length=1)
+    """The kinds of channel, by their names in `pose_core.features`."""
+    backbone: str = "facebook/dinov2-small"
+    """The Hugging Face name or the folder of the network behind the `backbone` channels."""
+
+
+class DetectorSettings(Section):
+    scorer: Literal["svm", "network"] = "network"
+    stride: int = Field(2, ge=1, le=8)
+    """Feature cells between two positions of the state grid."""
+    scales: tuple[Annotated[float, Field(ge=0.25, le=4)], ...] = Field(
+        (1.0,), min_length=1, max_length=9
+    )
+    """The sizes that a part can have, relative to its usual one."""
+    pyramid: tuple[tuple[Annotated[float, Field(ge=1, le=64)], Count, Count], ...] = Field(
+        ((5, 7, 5), (11, 7, 5)), min_length=1, max_length=5
+    )
+    """Each grid of the descriptor: cell size in pixels, cells along the part, cells across it."""
+    divide_by_sum: bool = False
+    """Divide each descriptor by its sum, as PHOG proper does."""
+    hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((32, 32), min_length=1)
+    """The widths of the network's hidden layers."""
+    views: int = Field(1000, ge=1, le=100_000)
+    """How many mirrored and zoomed views of the training images to learn from, at least one each."""
+    samples: int = Field(120_000, ge=1000, le=400_000)
+    """How many descriptors to learn from, whatever the number of images."""
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class SpringSettings(Section):
+    kind: Literal["joints", "centres"] = "joints"
+    angles: Literal["gaussian", "learned"] = "learned"
+
+
+class EnergySettings(Section):
+    """The weight of each kind of term."""
+
+    unary: Weight = 1.0
+    prior: Weight = 1.0
+    """How unusual a part's angle and scale are in the training images."""
+    position: Weight = 1.0
+    angle: Weight = 1.0
+    scale: Weight = 1.0
+    evidence_scaling: Weight = 4.0
+    region_covariance: Weight = 0.0
+    squash: bool = False
+    """Squash unary costs into [0, 1] before they are weighted."""
+
+
+class SearchSettings(Section):
+    solver: Literal["blocks", "paper"] = "blocks"
+    work: int | None = Field(None, ge=1)
+    """The work budget of one search; unset, the solver's own."""
+    memory_mb: int | None = Field(None, ge=1)
+
+
+class TuningSettings(Section):
+    weights: tuple[str, ...] = ()
+    """The weights of `energy` that cross-validation may change."""
+    images: int = Field(200, ge=0)
+    """The most held-back figures on which to tune weights and calibrate confidences."""
+
+
+class Settings(Section):
+    methods: tuple[Method, ...] = Field(("independent", "tree", "loopy"), min_length=1)
+    """The methods to run; the last is the headline."""
+    figure_size: int = Field(150, ge=32, le=600)
+    """A typical figure's extent in the working image, in pixels."""
+    features: FeatureSettings = FeatureSettings()
+    detectors: DetectorSettings = DetectorSettings()
+    springs: SpringSettings = SpringSettings()
+    energy: EnergySettings = EnergySettings()
+    search: SearchSettings = SearchSettings()
+    tuning: TuningSettings = TuningSettings()
+
+    @property
+    def headline(self) -> Method:
+        return self.methods[-1]
+
+    @model_validator(mode="after")
+    def _check_lists(self) -> Self:
+        if len(set(self.methods)) < len(self.methods):
+            raise ValueError("methods: name each method once")
+        if list(self.detectors.scales) != sorted(set(self.detectors.scales)):
+            raise ValueError("detectors.scales: list each scale once, from small to large")
+        known = [name for name, value in self.energy if isinstance(value, float)]
+        if unknown := set(self.tuning.weights) - set(known):
+            raise ValueError(f"tuning.weights: {min(unknown)} is not one of {', '.join(known)}")
+        return self
+
+
+def preset_names() -> list[str]:
+    presets = files("pose_core").joinpath("presets").iterdir()
+    return sorted(file.name.removesuffix(".toml") for file in presets if file.name.endswith("toml"))
+
+
+def load_settings(
+    preset: str = "default", config: Path | None = None, overrides: Sequence[str] = ()
+) -> Settings:
+    """A preset, changed by a TOML file and then by `KEY=VALUE` overrides.
+
+    A weight that the file or an override sets is not tuned, unless they list it in
+    `tuning.weights`.
+    """
+    if preset not in preset_names():
+        raise InputError(f"unknown preset {preset!r}: choose from {', '.join(preset_names())}")
+    text = files("pose_core").joinpath("presets", f"{preset}.toml").read_text("utf-8")
+    changes = _read_config(config) if config else {}
+    for override in overrides:
+        changes |= _read_override(override)
+    values = dict(_flatten(Settings().model_dump())) | dict(_flatten(tomllib.loads(text)))
+    for key in sorted(changes.keys() - values.keys()):
+        near = difflib.get_close_matches(key, values, n=1, cutoff=0.5)
+        remedy = f"did you mean {near[0]}?" if near else f"choose from {', '.join(values)}"
+        raise InputError(f"unknown setting {key!r}: {remedy}")
+    values["tuning.weights"] = [w for w in values["tuning.weights"] if f"energy.{w}" not in changes]
+    try:
+        return Settings.model_validate(_nest(values | changes))
+    except ValidationError as error:
+        raise InputError("; ".join(map(_describe, error.errors()))) from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(_flatten(tomllib.loads(Path(path).read_text("utf-8-sig"))))
+    except OSError as error:
+        raise InputError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from None
+
+
+def _read_override(override: str) -> dict[str, Any]:
+    key, equals, text = (piece.strip() for piece in override.partition("="))
+    if not equals:
+        raise InputError(f"write the setting {override!r} as KEY=VALUE, such as energy.unary=2")
+    try:
+        return {key: tomllib.loads(f"value = {text}")["value"]}
+    except tomllib.TOMLDecodeError:  # the shell has taken the quotes off a word or a list of them
+        words = [word.strip() for word in text.strip("[]").split(",")]
+        listed = isinstance(dict(_flatten(Settings().model_dump())).get(key), tuple)
+        return {key: words if listed else text}
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _nest(values: dict[str, Any]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for dotted, value in values.items():
+        section, _, key = dotted.rpartition(".")
+        (table.setdefault(section, {}) if section else table)[key] = value
+    return table
+
+
+def _describe(error: Any) -> str:
+    message = error["msg"].removeprefix("Value error, ")
+    key = ".".join(piece for piece in error["loc"] if isinstance(piece, str))
+    return f"setting {key} = {error['input']!r}: {message}" if key else f"setting {message}"
