@@ -1,1 +1,8 @@
-"""What lies on disk: datasets, label readers, images, Zarr stores and run folders."""
+"""What lies on disk: datasets, label readers, images, Zarr stores and run folders.
+
+The public names are listed in ``__init__.pyi`` and load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

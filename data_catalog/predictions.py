@@ -1,0 +1,153 @@
+"""Read predicted poses, and line them up with the labelled figures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from data_catalog.dataset import Figure
+from data_catalog.names import PathIndex
+from data_catalog.spreadsheets import Sheet
+from pose_core.arrays import Floats
+from pose_core.errors import InputError
+from pose_core.metrics import extents, pixel_errors
+from pose_core.skeleton import Skeleton
+
+_NEAR = 0.25  # of a figure's extent: a pose with a median error under this is a pose of that figure
+_FIGURE_SUFFIX = re.compile(r"#(box)?\d+$")
+_TABLES = {"part": ("x1", "y1", "x2", "y2"), "keypoint": ("x", "y")}
+
+
+@dataclass(slots=True)
+class Candidate:
+    """One predicted pose as a file gives it: keypoints (K, 2), sticks (P, 2, 2), or both."""
+
+    image: str
+    method: str
+    keypoints: Floats | None = None
+    sticks: Floats | None = None
+    score: float = 0.0
+
+    def sticks_of(self, skeleton: Skeleton) -> Floats:
+        if self.sticks is not None:
+            return self.sticks
+        assert self.keypoints is not None
+        return skeleton.sticks(self.keypoints)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One method's poses in the order of the figures, NaN where it has none."""
+
+    sticks: Floats
+    """(figures, P, 2 ends, 2)"""
+    keypoints: Floats
+    """(figures, K, 2)"""
+
+    @classmethod
+    def empty(cls, skeleton: Skeleton, figures: int) -> "Predictions":
+        return cls(
+            np.full((figures, len(skeleton.parts), 2, 2), np.nan),
+            np.full((figures, len(skeleton.keypoints), 2), np.nan),
+        )
+
+
+def read_tables(paths: Iterable[Path], skeleton: Skeleton) -> list[Candidate]:
+    """The poses in files laid out like parts.csv and keypoints.csv."""
+    poses: dict[tuple[str, str], Candidate] = {}
+    for path in paths:
+        sheet = Sheet(path)
+        kind = "part" if sheet.has_column("part") else "keypoint"
+        names = skeleton.part_names if kind == "part" else skeleton.keypoints
+        index = {name.casefold(): at for at, name in enumerate(names)}
+        index |= {name: at for at, name in enumerate(names)}
+        columns = _TABLES[kind]
+        found: dict[tuple[str, str], Floats] = {}
+        for row in sheet.records("image", kind, *columns):
+            at = index.get(row[kind], index.get(row[kind].casefold()))
+            if at is None:
+                raise sheet.error(f"no {kind} is named {row[kind]!r}. Use {', '.join(names)}")
+            key = row["image"], row.get("method", path.stem)
+            if not all(key):
+                raise sheet.error("the image or the method is empty. Fill in every row")
+            if key not in found:
+                found[key] = np.full((len(names), len(columns)), np.nan)
+            values, earlier = [sheet.number(row[column]) for column in columns], found[key][at]
+            if earlier[0] == earlier[0] and earlier.tolist() != values:
+                raise sheet.error(f"a second, different {row[kind]} for {key[0]}. Keep one")
+            found[key][at] = values
+        for key, array in found.items():
+            pose = poses.setdefault(key, Candidate(*key))
+            if kind == "part":
+                pose.sticks = array.reshape(-1, 2, 2)
+            else:
+                pose.keypoints = array
+    return list(poses.values())
+
+
+def match(
+    candidates: Iterable[Candidate], skeleton: Skeleton, figures: Sequence[Figure]
+) -> tuple[dict[str, Predictions], list[str]]:
+    """Each method's predictions for the figures, and the images named that are not among them.
+
+    A pose that bears a figure's name is that figure's. Others are shared out among the figures of
+    their image, the highest score first, as COCO's evaluation does.
+    """
+    by_name = {figure.name: at for at, figure in enumerate(figures)}
+    by_image = defaultdict(list)
+    for name, at in by_name.items():
+        by_image[image_of(name)].append(at)
+    index = PathIndex(by_image)
+
+    predictions: dict[str, Predictions] = {}
+    groups, strangers = defaultdict(list), []
+    for pose in candidates:
+        if pose.method not in predictions:
+            predictions[pose.method] = Predictions.empty(skeleton, len(figures))
+        if image := index.find(image_of(pose.image)):
+            groups[image, pose.method].append(pose)
+        else:
+            strangers.append(pose.image)
+
+    for (image, method), poses in groups.items():
+        if len(names := sorted({image_of(pose.image) for pose in poses})) > 1:
+            raise InputError(f"Both {names[0]} and {names[1]} could be {image}. Remove one.")
+        here = by_image[image]
+        if len({pose.image for pose in poses} & by_name.keys()) == len(poses):
+            pairs = {by_name[pose.image]: pose for pose in poses}
+        else:
+            pairs = _share_out(poses, {at: figures[at].keypoints for at in here}, skeleton)
+        for at, pose in pairs.items():
+            predictions[method].sticks[at] = pose.sticks_of(skeleton)
+            if pose.keypoints is not None:
+                predictions[method].keypoints[at] = pose.keypoints
+    return predictions, list(dict.fromkeys(strangers))
+
+
+def image_of(name: str) -> str:
+    """A figure's name without the number that tells it from others in its image."""
+    return _FIGURE_SUFFIX.sub("", name)
+
+
+def _share_out(
+    poses: list[Candidate], truths: dict[int, Floats], skeleton: Skeleton
+) -> dict[int, Candidate]:
+    offers = []
+    for at, truth in truths.items():
+        reach = _NEAR * extents(truth[None])[0]
+        for number, pose in enumerate(poses):
+            if pose.keypoints is None:
+                errors = pixel_errors(pose.sticks_of(skeleton), skeleton.sticks(truth))
+            else:
+                errors = pixel_errors(pose.keypoints, truth)
+            known = errors[np.isfinite(errors)]
+            error = np.median(known) if known.size else np.inf
+            offers.append((error > reach, -pose.score, error, at, number))
+    pairs: dict[int, int] = {}
+    for *_, at, number in sorted(offers):
+        if at not in pairs and number not in pairs.values():
+            pairs[at] = number
+    return {at: poses[number] for at, number in pairs.items()}

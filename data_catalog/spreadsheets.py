@@ -1,0 +1,106 @@
+"""CSV files that survive a spreadsheet: read as it saves them, written so that names stay text."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from pose_core.errors import InputError
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+_MISSING = frozenset(["", "nan", "na", "n/a", "#n/a", "none", "null"])
+_HEADER_LINES = 20
+
+Cell = str | int | float
+
+
+@contextmanager
+def write_rows(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[Cell]], object]]:
+    """Open a table and give the function that adds a row to it.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Sheet` removes.
+    NaN is written as an empty cell.
+    """
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_protect, header))
+        yield lambda row: writer.writerow(map(_protect, row))
+
+
+def _protect(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) else cell
+    return "" if math.isnan(cell) else cell
+
+
+class Sheet:
+    """The rows of a UTF-8 table separated by commas, semicolons or tabs, empty rows left out."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.line = 0
+        self._decimal_mark = ""
+
+    def __iter__(self) -> Iterator[list[str]]:
+        try:
+            with self.path.open(encoding="utf-8-sig", newline="") as file:
+                top = list(islice(file, _HEADER_LINES))
+                delimiter = max(";\t,", key=lambda mark: sum(mark in line for line in top))
+                file.seek(0)
+                reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+                for row in reader:
+                    self.line = reader.line_num
+                    if any(cells := [_unprotect(cell.strip()) for cell in row]):
+                        yield cells
+        except UnicodeDecodeError:
+            raise InputError(f"{self.path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        except (OSError, csv.Error) as error:
+            raise InputError(f"Cannot read {self.path}: {error}") from None
+
+    def has_column(self, name: str) -> bool:
+        """Whether a cell near the top bears this name."""
+        return any(name in map(str.lower, row) for row in islice(self, _HEADER_LINES))
+
+    def records(self, *columns: str) -> Iterator[dict[str, str]]:
+        """The rows under the first header that has all `columns`, keyed by its lower-case names."""
+        rows = iter(self)
+        for first in islice(rows, _HEADER_LINES):
+            if set(columns) <= set(header := [name.lower() for name in first]):
+                break
+        else:
+            raise InputError(f"{self.path} needs a header row with {', '.join(columns)}.")
+        if repeated := [name for name in columns if header.count(name) > 1]:
+            raise self.error(f"two columns are named {repeated[0]}. Remove one")
+        needed = max(map(header.index, columns)) + 1
+        for row in rows:
+            if len(row) < needed or any(row[len(header) :]):
+                raise self.error(f"{len(row)} cells under {len(header)} headings. Mend the row")
+            if row != first:
+                yield dict(zip(header, row, strict=False))
+
+    def number(self, cell: str) -> float:
+        """A cell of the current row as a number, with either decimal mark; NaN if it is empty."""
+        if not _NUMBER.fullmatch(cell):
+            if cell.lower() in _MISSING:
+                return math.nan
+            raise self.error(f"{cell!r} is not a plain number. Correct it, or empty the cell")
+        if mark := "," if "," in cell else "." if "." in cell else "":
+            if self._decimal_mark not in ("", mark):
+                raise self.error(
+                    f"{cell!r} has {mark!r} where earlier numbers have {self._decimal_mark!r}. "
+                    "Use one decimal mark, and no thousands separator"
+                )
+            self._decimal_mark = mark
+        return float(cell.replace(",", "."))
+
+    def error(self, message: str) -> InputError:
+        """An error that names the current row."""
+        return InputError(f"{self.path}, line {self.line}: {message}.")
+
+
+def _unprotect(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
