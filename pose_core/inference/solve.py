@@ -1,0 +1,76 @@
+"""One entry to both solvers, and what they return."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pose_core.arrays import Floats, Ints
+from pose_core.errors import InputError
+from pose_core.inference.blocks import search_blocks
+from pose_core.inference.budget import Budget, Meter
+from pose_core.inference.problem import Problem
+
+TOLERANCE = 0.01
+"""The most by which a certified pose's energy exceeds its lower bound."""
+
+_ROUNDING = 2.0**-22
+"""Allowed, per part, for float32 tables: a share of the energy above the unaries' minima."""
+
+_SOLVERS = {"blocks": search_blocks}
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The best pose found, and how much is proved about it."""
+
+    states: Ints
+    """(parts,): a flat index into each part's grid."""
+    terms: dict[str, float]
+    """The energy term by term, evaluated in float64."""
+    lower_bound: float
+    """No pose on the grid has a lower energy."""
+    nodes: int
+    """How many regions of poses were bounded."""
+    work: int
+    """In the units of `Budget.work`."""
+
+    @property
+    def energy(self) -> float:
+        return sum(self.terms.values())
+
+    @property
+    def certified(self) -> bool:
+        """Whether the energy is within 0.01 of the lower bound."""
+        return self.energy <= self.lower_bound + TOLERANCE
+
+
+def solve(
+    problem: Problem, solver: Literal["blocks", "paper"] = "blocks", budget: Budget | None = None
+) -> Solution:
+    """Minimise the energy over the whole grid, or go as far as the budget allows.
+
+    `paper` is Tian and Sclaroff's Algorithm 1. If no pose has a finite energy, the energy and the
+    lower bound are both infinite.
+    """
+    if solver not in _SOLVERS:
+        raise InputError(f"unknown solver {solver!r}: choose from {', '.join(_SOLVERS)}")
+    tree, meter = problem.tree, Meter(budget or Budget())
+    pose, bound = tree.best_pose, tree.minimum
+    if problem.loops and bound < np.inf:
+        pose, bound = _SOLVERS[solver](problem, meter)
+    bound = tree.offset + float(bound) * (1 - _ROUNDING * len(pose))
+    terms = problem.terms(pose)
+    return Solution(pose, terms, min(bound, sum(terms.values())), max(meter.nodes, 1), meter.work)
+
+
+def min_marginals(problem: Problem) -> list[Floats]:
+    """For each state of each part, the least tree energy of a pose that uses it.
+
+    Loop terms are left out. Each array has its grid's shape.
+    """
+    tables = problem.tree.min_marginals()
+    return [
+        table.reshape(grid.shape) + problem.tree.offset
+        for table, grid in zip(tables, problem.grids, strict=True)
+    ]

@@ -1,0 +1,7 @@
+"""Loop terms: non-negative costs between any two parts."""
+
+from pose_core.loops.offsets import offset_term
+from pose_core.loops.overlap import evidence_scaling
+from pose_core.loops.terms import LoopTerm
+
+__all__ = ["LoopTerm", "evidence_scaling", "offset_term"]

@@ -1,0 +1,129 @@
+"""Vectors of float32 for kernels whose loops the compiler cannot vectorise by itself.
+
+LLVM splits a vector into whatever registers the machine has, so this is portable. Vectors take
+`+` and `*`, with each other or with a float32. Indices are flat and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Vector")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, _FLOATS)
+
+
+def _instruction(result: Any, emit: Callable[..., Any], *arguments: Any) -> Any:
+    """An intrinsic's signature and code. `emit` is given pointers in place of arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        values = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        emitted = emit(builder, *values)
+        return context.get_dummy_value() if result == types.none else emitted
+
+    return result(*arguments), generate
+
+
+def _address(builder: Any, data: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    if value.type == _FLOATS:
+        return value
+    first = builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at a flat index of a contiguous float32 array."""
+
+    def emit(builder: Any, data: Any, index: Any) -> Any:
+        return builder.load(_address(builder, data, index), align=4)
+
+    return _instruction(_Vector(), emit, array, types.intp)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(builder: Any, data: Any, index: Any, vector: Any) -> Any:
+        return builder.store(vector, _address(builder, data, index), align=4)
+
+    return _instruction(types.none, emit, array, types.intp, vector)
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A vector with one value in every lane."""
+    return _instruction(_Vector(), _broadcast, types.float32)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+    return _instruction(_Vector(), emit, a, b)
+
+
+@intrinsic
+def any_less(_: Any, a: Any, b: Any) -> Any:
+    """Whether some lane of `a` is below the same lane of `b`."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return _instruction(types.boolean, emit, a, b)
+
+
+@intrinsic
+def lowest(_: Any, vector: Any) -> Any:
+    """The least lane."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [_FLOATS])
+        name = f"llvm.vector.reduce.fmin.v{LANES}f32"
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [vector], fastmath=("nnan",))
+
+    return _instruction(types.float32, emit, vector)
+
+
+def _define(operation: Any, opcode: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def emit(builder: Any, a: Any, b: Any) -> Any:
+            return getattr(builder, opcode)(a, _broadcast(builder, b), flags=("contract",))
+
+        return _instruction(a, emit, a, b if b == a else types.float32)
+
+    @overload(operation)
+    def on_vectors(a, b):  # type: ignore[no-untyped-def]  # must match the lambda's signature
+        return (lambda a, b: apply(a, b)) if isinstance(a, _Vector) else None
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
