@@ -1,0 +1,187 @@
+"""The cache of computed results, on disk or at any fsspec URL.
+
+An entry is a folder named by a hash of all that decides its content, so reuse, resuming and
+invalidation are one mechanism. Its list of checksums is written last and checked on every read:
+an entry that is unfinished, damaged or being rewritten is simply absent. Nothing is locked.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+from urllib.parse import quote
+from uuid import uuid4
+
+import fsspec
+import google_crc32c
+import numpy as np
+import platformdirs
+from fsspec.implementations.local import LocalFileSystem
+
+from pose_core.arrays import Maps
+from pose_core.errors import InputError
+
+Kind: TypeAlias = Literal["features", "unaries", "poses", "models", "images", "probes"]
+MAPS: tuple[Kind, ...] = ("features", "unaries")
+KINDS: tuple[Kind, ...] = (*MAPS, "poses", "models", "images")
+
+_LAYOUT = "stores-1"
+_CHECKSUMS = "checksums.json"
+
+
+class Usage(NamedTuple):
+    entries: int
+    size: int
+    """In bytes."""
+
+
+def content_key(*parts: Any) -> str:
+    """A hash of bytes, or of values whose `repr` is complete and stable."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else repr(part).encode()
+        digest.update(len(data).to_bytes(8))
+        digest.update(data)
+    return digest.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Store:
+    """The cache under `url`. It holds no connection, so it can be sent to workers."""
+
+    url: str
+
+    @classmethod
+    def from_environment(cls) -> "Store":
+        """The store at POSE_CORE_CACHE, or in the user's cache folder."""
+        url = os.environ.get("POSE_CORE_CACHE") or platformdirs.user_cache_dir("pose-core")
+        try:
+            filesystem, root = fsspec.url_to_fs(url)
+        except ImportError as error:
+            remedy = "Install pose-core with its s3 extra." if url.startswith("s3") else error
+            raise InputError(f"POSE_CORE_CACHE needs a missing package. {remedy}") from None
+        except ValueError as error:
+            raise InputError(f"POSE_CORE_CACHE must be a path or an fsspec URL: {error}") from None
+        return cls(root if isinstance(filesystem, LocalFileSystem) else url)
+
+    def __str__(self) -> str:
+        """The location, without any credentials that the URL holds."""
+        return self._root if self.folder else self._filesystem.unstrip_protocol(self._root)
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the store lies on this machine's disk, if it does."""
+        return Path(self._root) if isinstance(self._filesystem, LocalFileSystem) else None
+
+    def read(self, kind: Kind, key: str) -> dict[str, bytes] | None:
+        """The files of an entry, or None unless all of them are there and intact."""
+        filesystem, entry = self._filesystem, self._entry(kind, key)
+        try:
+            checksums = json.loads(filesystem.cat_file(f"{entry}/{_CHECKSUMS}"))
+            files = {name: filesystem.cat_file(f"{entry}/{name}") for name in checksums}
+        except (FileNotFoundError, ValueError):
+            return None
+        return files if _checksums(files) == checksums else None
+
+    def write(self, kind: Kind, key: str, files: Mapping[str, bytes]) -> int:
+        """Store files, in the order given, as an entry. Returns its size in bytes."""
+        filesystem, entry = self._filesystem, self._entry(kind, key)
+        files = {**files, _CHECKSUMS: json.dumps(_checksums(files)).encode()}
+        try:
+            for name, data in files.items():
+                if self.folder:
+                    Path(entry, name).parent.mkdir(parents=True, exist_ok=True)
+                filesystem.pipe_file(f"{entry}/{name}", data)
+        except OSError as error:
+            with suppress(OSError):
+                self.remove(kind, key)
+            reason = error.strerror or error
+            raise OSError(error.errno, f"cannot write to the cache {self}: {reason}") from error
+        return sum(map(len, files.values()))
+
+    def read_maps(self, kind: Kind, key: str) -> Maps | None:
+        """The arrays of an entry that `write_maps` made."""
+        if (files := self.read(kind, key)) is None:
+            return None
+        import zarr  # a run that finds all its poses never needs it
+
+        buffer = zarr.core.buffer.default_buffer_prototype().buffer
+        group = {name: buffer.from_bytes(data) for name, data in files.items()}
+        names = json.loads(files["zarr.json"])["attributes"]["maps"]
+        return {name: np.asarray(zarr.open_array(group, path=_node(name))[...]) for name in names}
+
+    def write_maps(self, kind: Kind, key: str, maps: Maps) -> int:
+        """Store arrays as a Zarr group. Returns its size in bytes.
+
+        Each array is one chunk, uncompressed: compression saves a quarter at thrice the time.
+        """
+        import zarr
+
+        encoded: dict[str, Any] = {}
+        group = zarr.create_group(encoded, attributes={"maps": list(maps)})
+        for name, values in maps.items():
+            group.create_array(
+                _node(name),
+                data=values,
+                chunks=values.shape,
+                compressors=None,
+                config={"write_empty_chunks": True},
+            )
+        # Metadata goes last, so that no other Zarr reader takes a missing chunk for fill values.
+        order = sorted(encoded, key=lambda name: (name.endswith("zarr.json"), -name.count("/")))
+        return self.write(kind, key, {name: encoded[name].to_bytes() for name in order})
+
+    def usage(self, kind: Kind) -> Usage:
+        """How much is stored of one kind."""
+        entries = size = 0
+        with suppress(FileNotFoundError):
+            for shard in self._filesystem.ls(self._entry(kind), detail=False):
+                files = self._filesystem.find(shard, detail=True)
+                entries += sum(name.endswith(_CHECKSUMS) for name in files)
+                size += sum(file["size"] for file in files.values())
+        return Usage(entries, size)
+
+    def remove(self, kind: Kind, key: str = "") -> None:
+        """Remove one entry, or all of a kind."""
+        with suppress(FileNotFoundError):
+            self._filesystem.rm(self._entry(kind, key), recursive=True)
+
+    @contextmanager
+    def probe(self) -> Iterator[str]:
+        """Write an entry for the block, and yield its key. Refuses a store that cannot be used."""
+        key = uuid4().hex
+        try:
+            self.write("probes", key, {"probe": key.encode()})
+        except Exception as error:  # each filesystem has errors of its own
+            raise InputError(
+                f"Cannot use the cache {self}: {error.__cause__ or error}. "
+                "Set POSE_CORE_CACHE to a folder or bucket that can be written."
+            ) from None
+        try:
+            yield key
+        finally:
+            self.remove("probes", key)
+
+    @property
+    def _filesystem(self) -> Any:
+        return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+
+    @property
+    def _root(self) -> str:
+        return str(fsspec.url_to_fs(self.url, use_listings_cache=False)[1]).rstrip("/")
+
+    def _entry(self, kind: Kind, key: str = "") -> str:
+        return f"{self._root}/{_LAYOUT}/{kind}/{key[:1]}/{key}".rstrip("/")
+
+
+def _node(name: str) -> str:
+    """Maps are named after the user's parts, which may hold any character."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _checksums(files: Mapping[str, bytes]) -> dict[str, int]:
+    return {name: google_crc32c.value(data) for name, data in files.items()}

@@ -1,0 +1,7 @@
+from .job import Job as Job
+from .pipeline import benchmark as benchmark
+from .pipeline import features as features
+from .pipeline import solve as solve
+from .pipeline import train as train
+from .pipeline import unaries as unaries
+from .schedule import scheduled_benchmark as scheduled_benchmark

@@ -1,0 +1,36 @@
+"""What a machine of the user's cluster says about itself before a run."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import data_catalog
+import pose_core
+from data_catalog.stores import Store, content_key
+from pose_core.features import check_features
+from pose_core.settings import FeatureSettings
+
+
+@cache
+def code_version() -> str:
+    """The release and a hash of the code that workers run: installs from git share a release."""
+    folders = [Path(file).parent for file in (pose_core.__file__, data_catalog.__file__, __file__)]
+    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    digest = content_key(*(path.read_text("utf-8") for path in sources))
+    return f"{version('pose-core')} (code {digest[:8]})"
+
+
+def find_problem(store: Store, probe: str, settings: FeatureSettings) -> str | None:
+    """Why this worker cannot take part, if it cannot. The driver has written the entry `probe`."""
+    try:
+        check_features(settings)
+    except ValueError as error:
+        return f"cannot compute the features: {error}"
+    try:
+        with store.probe():
+            shared = store.read("probes", probe) is not None
+    except Exception as error:  # each filesystem has errors of its own
+        return f"cannot reach the store: {error}"
+    if not shared:
+        return f"sees another {store.url if store.folder else 'store'} than the driver does"
+    return None

@@ -1,0 +1,45 @@
+"""One photo: decode it, find a figure in it or in each of its boxes, and draw them."""
+
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+from pose_core.model import Model
+
+from data_catalog.images import read_image
+from flows.stages.tally import Tally
+from pose_core.drawing import draw_pose
+from pose_core.pose import Pose
+from pose_core.views import Box
+
+_OVERLAY_SIDE = 400, 1600  # the least and the most pixels along the longer side
+
+
+class Photo(NamedTuple):
+    name: str
+    path: Path
+    boxes: dict[str, Box | None]
+    """By the name that each figure gets in the tables."""
+
+
+class Prediction(NamedTuple):
+    poses: dict[str, Pose]
+    """By figure."""
+    overlay: bytes | None
+    """A JPEG file."""
+    tally: Tally
+
+
+def predict_photo(model: Model, draw: bool, photo: Photo) -> Prediction:
+    tally, poses = Tally(), {}
+    with tally.blaming(photo.name), tally.timing("read"):
+        image = read_image(photo.path)
+    for name, box in () if tally.failures else photo.boxes.items():
+        with tally.blaming(name), tally.timing("solve"):
+            poses[name] = model.predict(image, box)
+    if not (draw and poses):
+        return Prediction(poses, None, tally)
+    side = sorted([max(image.shape[:2]), *_OVERLAY_SIDE])[1]
+    overlay = io.BytesIO()
+    draw_pose(image, poses.values(), model.skeleton, side).save(overlay, "JPEG", quality=88)
+    return Prediction(poses, overlay.getvalue(), tally)
