@@ -1,7 +1,17 @@
 """Exact inference: the tree's tables, and the searches that add loop terms to them."""
 
 from pose_core.inference.budget import Budget
+from pose_core.inference.marginals import marginals, min_marginals
 from pose_core.inference.problem import Problem
-from pose_core.inference.solve import Solution, min_marginals, solve
+from pose_core.inference.solve import Solution, solve
+from pose_core.inference.warm_up import compile_inference
 
-__all__ = ["Budget", "Problem", "Solution", "min_marginals", "solve"]
+__all__ = [
+    "Budget",
+    "Problem",
+    "Solution",
+    "compile_inference",
+    "marginals",
+    "min_marginals",
+    "solve",
+]

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from pose_core.errors import InputError
 
+SLACK = 1e-4
+"""A search does not look for a pose that would gain less energy than this."""
+
 
 @dataclass(frozen=True)
 class Budget:

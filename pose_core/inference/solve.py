@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from pose_core.arrays import Floats, Ints
+from pose_core.arrays import Ints
 from pose_core.errors import InputError
 from pose_core.inference.blocks import search_blocks
 from pose_core.inference.budget import Budget, Meter
+from pose_core.inference.paper import search_paper
 from pose_core.inference.problem import Problem
 
 TOLERANCE = 0.01
@@ -17,7 +18,7 @@ TOLERANCE = 0.01
 _ROUNDING = 2.0**-22
 """Allowed, per part, for float32 tables: a share of the energy above the unaries' minima."""
 
-_SOLVERS = {"blocks": search_blocks}
+_SOLVERS = {"blocks": search_blocks, "paper": search_paper}
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,3 @@ def solve(
     bound = tree.offset + float(bound) * (1 - _ROUNDING * len(pose))
     terms = problem.terms(pose)
     return Solution(pose, terms, min(bound, sum(terms.values())), max(meter.nodes, 1), meter.work)
-
-
-def min_marginals(problem: Problem) -> list[Floats]:
-    """For each state of each part, the least tree energy of a pose that uses it.
-
-    Loop terms are left out. Each array has its grid's shape.
-    """
-    tables = problem.tree.min_marginals()
-    return [
-        table.reshape(grid.shape) + problem.tree.offset
-        for table, grid in zip(tables, problem.grids, strict=True)
-    ]

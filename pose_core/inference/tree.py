@@ -104,14 +104,15 @@ class Tree:
         """For each state, the least energy of a pose that uses it. Exact where below `cap`."""
         marginals = list(self.inside)
         for part in self.order[1:]:
-            outside = _without(marginals[self.parents[part]], self.messages[part])
+            outside = without(marginals[self.parents[part]], self.messages[part])
             downward = self.links[part].reverse.send(outside, cap - self.inside[part].min())
             marginals[part] = np.add(downward, self.inside[part], out=downward)
         return marginals
 
 
 @kernel
-def _without(total: Floats, share: Floats) -> Floats:
+def without(total: Floats, share: Floats) -> Floats:
+    """The difference, which stays infinite where the total is."""
     out = np.empty_like(total)
     for k in range(len(out)):
         out[k] = total[k] - share[k] if total[k] < np.inf else np.float32(np.inf)

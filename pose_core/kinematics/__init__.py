@@ -1,5 +1,6 @@
 """Springs between parts, and the transforms that carry costs across them."""
 
 from pose_core.kinematics.springs import Spring, fit_spring
+from pose_core.kinematics.transform import distance_transform, distance_transform_with_argmins
 
-__all__ = ["Spring", "fit_spring"]
+__all__ = ["Spring", "distance_transform", "distance_transform_with_argmins", "fit_spring"]

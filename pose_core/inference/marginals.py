@@ -1,0 +1,55 @@
+"""What the tree says about each part alone. Loop terms are left out."""
+
+import numpy as np
+
+from pose_core.arrays import Floats
+from pose_core.errors import InputError
+from pose_core.inference.problem import Problem
+from pose_core.inference.tree import Link, TableLink, without
+from pose_core.kinematics.sum_product import find_horizon, sum_over_spring, sum_over_table
+
+
+def min_marginals(problem: Problem) -> list[Floats]:
+    """For each state of each part, the least tree energy of a pose that uses it.
+
+    Each array is float32, in its grid's shape.
+    """
+    return [
+        table.reshape(grid.shape) + problem.tree.offset
+        for table, grid in zip(problem.tree.min_marginals(), problem.grids, strict=True)
+    ]
+
+
+def marginals(problem: Problem) -> list[Floats]:
+    """For each state of each part, -log of its posterior probability under the tree's energy.
+
+    Each array is float32, in its grid's shape. Truncation changes no value by more than 1e-6 times
+    the number of parts, however improbable the state.
+    """
+    tree = problem.tree
+    totals, messages = list(tree.unaries), {}
+    for part in reversed(tree.order[1:]):
+        messages[part] = _send(tree.links[part], totals[part])
+        totals[tree.parents[part]] = totals[tree.parents[part]] + messages[part]
+    for part in tree.order[1:]:
+        outside = without(totals[tree.parents[part]], messages.pop(part))
+        totals[part] = totals[part] + _send(tree.links[part].reverse, outside)
+    shifted = map(_from_zero, totals)
+    return [
+        (costs + np.log(np.exp(-np.minimum(costs, 80)).sum())).reshape(grid.shape)
+        for costs, grid in zip(shifted, problem.grids, strict=True)
+    ]
+
+
+def _send(link: Link, costs: Floats) -> Floats:
+    costs = _from_zero(costs)
+    horizon = find_horizon(link.send(costs), costs.size)
+    if isinstance(link, TableLink):
+        return sum_over_table(link.costs, costs, horizon).astype(np.float32)
+    return sum_over_spring(link, costs, horizon).astype(np.float32)
+
+
+def _from_zero(costs: Floats) -> Floats:
+    if (least := costs.min()) == np.inf:
+        raise InputError("every pose has an infinite energy, so there are no marginals")
+    return costs - least

@@ -1,0 +1,136 @@
+"""Sum-product messages as matrix products, one axis of the state grid at a time.
+
+Everything is given and returned as costs, -log of a weight. A message leaves out the terms beyond
+a *horizon*, which lies so far above its dearest min-plus value that they sum to under
+`TRUNCATION` of any of its entries. That cuts each Gaussian to a band, and the time is linear.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pose_core.arrays import Floats
+from pose_core.jit import kernel
+from pose_core.kinematics.grid_spring import End, GridSpring
+
+TRUNCATION = 1e-6
+_DEEPEST = 650.0
+"""The largest horizon for which float64 weights do not underflow."""
+_BLOCK = 48
+
+
+@dataclass(frozen=True)
+class _Arithmetic:
+    """Weights themselves, or their logs where they would underflow, which is far slower."""
+
+    encode: Callable[[Floats], Floats]
+    decode: Callable[[Floats], Floats]
+    add: np.ufunc
+    matmul: Callable[[Floats, Floats], Floats]
+
+    @classmethod
+    def up_to(cls, horizon: float) -> "_Arithmetic":
+        def weights(costs: Floats) -> Floats:
+            out = np.negative(np.minimum(costs, horizon), dtype=np.float64)
+            return np.multiply(np.exp(out, out=out), costs < horizon, out=out)
+
+        def costs(weights: Floats) -> Floats:
+            with np.errstate(divide="ignore"):
+                return np.negative(np.log(weights, out=weights), out=weights)
+
+        if horizon <= _DEEPEST:
+            return cls(weights, costs, np.add, np.matmul)
+        return cls(lambda c: -c.astype(np.float64), np.negative, np.logaddexp, _log_matmul)
+
+
+def find_horizon(min_plus_message: Floats, sources: int) -> float:
+    """The horizon for a message from `sources` states whose least cost is 0."""
+    dearest = min_plus_message.max(initial=0, where=min_plus_message < np.inf)
+    return float(dearest) + math.log(sources / TRUNCATION)
+
+
+def sum_over_table(table: Floats, costs: Floats, horizon: float) -> Floats:
+    """For each column, -log of the sum over rows of exp(-costs[row] - table[row, column])."""
+    sums = _Arithmetic.up_to(horizon)
+    return sums.decode(sums.matmul(sums.encode(costs)[None], sums.encode(table))[0])
+
+
+def sum_over_spring(spring: GridSpring, costs: Floats, horizon: float) -> Floats:
+    """The same across a spring, from flat near states to flat far ones."""
+    sums = _Arithmetic.up_to(horizon)
+    (start, shape), (far_start, far_shape) = _canvas(spring.near), _canvas(spring.far)
+    planes = sums.encode(costs).reshape(spring.near.shape)
+    canvas = np.full(shape, sums.add.identity, np.float64)
+    for layer in np.ndindex(shape[:2]):
+        cells = _cells(spring, spring.near, layer, start)
+        if spring.rotated:  # several states may land on one cell
+            sums.add.at(canvas[layer], cells, planes[layer])
+        else:
+            canvas[layer][cells] = planes[layer]
+    canvas = sums.matmul(sums.encode(spring.angle_costs.T), canvas.reshape(*shape[:2], -1))
+    if spring.scale_costs.size > 1:
+        canvas = sums.matmul(sums.encode(spring.scale_costs.T), canvas.reshape(shape[0], -1))
+    canvas = canvas.reshape(*far_shape[:2], *shape[2:])
+    along_y, along_x = (
+        _bands(sums, shape[2 + k], far_shape[2 + k], gap, spring.stiffness[k], horizon)
+        for k, gap in enumerate(far_start - start)
+    )
+    out = np.empty(spring.far.shape)
+    for layer in np.ndindex(far_shape[:2]):
+        plane = np.vstack([sums.matmul(band, canvas[layer][near]) for near, band in along_y])
+        plane = np.hstack([sums.matmul(plane[:, near], band.T) for near, band in along_x])
+        out[layer] = plane[_cells(spring, spring.far, layer, far_start)]
+    return sums.decode(out.ravel())
+
+
+def _canvas(end: End) -> tuple[Floats, tuple[int, ...]]:
+    """The first (y, x) and the shape of the grid that holds the ends of all states."""
+    start = end.cells.min(axis=(0, 1)) + end.shifts.min(axis=(0, 1))
+    last = end.cells.max(axis=(0, 1)) + end.shifts.max(axis=(0, 1))
+    return start, (*end.shape[:2], *(last + 1 - start).tolist())
+
+
+def _cells(spring: GridSpring, end: End, layer: tuple[int, ...], start: Floats) -> tuple:
+    """An index into a plane of the canvas that gives a layer's states."""
+    y, x = end.shifts[layer] - start
+    if spring.rotated:
+        return end.cells[..., 0] + y, end.cells[..., 1] + x
+    return np.s_[y : y + end.shape[2], x : x + end.shape[3]]
+
+
+def _bands(
+    sums: _Arithmetic, sources: int, targets: int, gap: int, stiffness: float, horizon: float
+) -> list[tuple[slice, Floats]]:
+    """A Gaussian's matrix, by blocks of targets: the sources in reach, and their weights."""
+    reach = math.ceil(math.sqrt(horizon / stiffness)) if stiffness else sources + abs(gap) + targets
+    bands = []
+    for first in range(0, targets, _BLOCK):
+        far = np.arange(first, min(first + _BLOCK, targets)) + gap
+        near = slice(max(far[0] - reach, 0), max(far[-1] + reach + 1, 0))
+        costs = stiffness * np.subtract.outer(far, np.arange(sources)[near]) ** 2
+        bands.append((near, sums.encode(costs)))
+    return bands
+
+
+def _log_matmul(a: Floats, b: Floats) -> Floats:
+    if b.ndim == 3:
+        return np.stack([_log_matmul(a, matrix) for matrix in b])
+    return _log_dots(np.ascontiguousarray(a), np.ascontiguousarray(b.T))
+
+
+@kernel
+def _log_dots(rows: Floats, columns: Floats) -> Floats:
+    out = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            top, total = -np.inf, 0.0
+            for k in range(rows.shape[1]):
+                top = max(top, rows[i, k] + columns[j, k])
+            for k in range(rows.shape[1]):
+                term = rows[i, k] + columns[j, k] - top
+                if term > -40:  # less is lost to rounding
+                    total += math.exp(term)
+            out[i, j] = top + np.log(total)
+    return out
