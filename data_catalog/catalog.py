@@ -1,16 +1,14 @@
 """The datasets known by name: their files, split, side convention, credit and published results."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
 from data_catalog.dataset import Dataset, Figure
 from data_catalog.downloads import Remote, download
+from data_catalog.folders import data_folder, local_cache
 from data_catalog.puppets import open_puppets
-from data_catalog.readers.joints import read_joints
+from data_catalog.readers.matlab import read_joints
 from pose_core.errors import InputError
 from pose_core.skeleton import HUMAN
 
@@ -131,18 +129,10 @@ CATALOG = {
 NAMES = ("puppets", *CATALOG)
 
 
-def data_folder() -> Path:
-    """The folder that holds parse/, lsp/ and so on."""
-    folder = os.environ.get("POSE_CORE_DATA")
-    return Path(folder).expanduser().absolute() if folder else _user_cache() / "data"
-
-
 def open_named(name: str) -> Dataset:
     """A dataset of the catalog, drawn or downloaded first if need be."""
     if name == "puppets":
-        cache = os.environ.get("POSE_CORE_CACHE", "")
-        local = cache and "://" not in cache
-        return open_puppets(Path(cache).expanduser().absolute() if local else _user_cache())
+        return open_puppets(local_cache())
     entry = CATALOG[name]
     for source in entry.sources:
         if not source.is_present:
@@ -190,7 +180,3 @@ def _figures(source: Source, numbers: range) -> tuple[Figure, ...]:
         )
     names = {number: source.images.format(number) for number in numbers}
     return tuple(Figure(name, folder / name, joints[number - 1]) for number, name in names.items())
-
-
-def _user_cache() -> Path:
-    return platformdirs.user_cache_path("pose-core")

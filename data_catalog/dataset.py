@@ -11,6 +11,8 @@ from pose_core.arrays import Floats
 from pose_core.skeleton import Skeleton
 from pose_core.views import Box
 
+GIVEN_SPLIT = "given by the dataset"
+
 
 @dataclass(frozen=True, eq=False)
 class Figure:
@@ -39,8 +41,9 @@ class Dataset:
     """Figures and their skeleton.
 
     `split` and `skeleton_source` say in words where those came from. `problems` lists what was
-    wrong with the labels and what was done about it. `sigmas` are the per-keypoint constants of
-    OKS, where known, and `published` holds others' strict PCP on the test split.
+    wrong with the labels and what was done about it. `label_names` are the keypoints in the label
+    file's order, where that is not the skeleton's. `sigmas` are the per-keypoint constants of OKS,
+    where known, and `published` holds others' strict PCP on the test split.
     """
 
     name: str
@@ -49,9 +52,10 @@ class Dataset:
     test: tuple[Figure, ...]
     synthetic: bool = False
     credit: str = ""
-    split: str = "given by the dataset"
+    split: str = GIVEN_SPLIT
     skeleton_source: str = "the ten-part human body"
     problems: tuple[str, ...] = ()
+    label_names: tuple[str, ...] = ()
     sigmas: tuple[float, ...] | None = None
     published: tuple[tuple[str, float], ...] = ()
 

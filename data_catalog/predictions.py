@@ -1,6 +1,5 @@
 """Read predicted poses, and line them up with the labelled figures."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from data_catalog.dataset import Figure
-from data_catalog.names import PathIndex
+from data_catalog.names import PathIndex, image_of
 from data_catalog.spreadsheets import Sheet
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
@@ -17,7 +16,6 @@ from pose_core.metrics import extents, pixel_errors
 from pose_core.skeleton import Skeleton
 
 _NEAR = 0.25  # of a figure's extent: a pose with a median error under this is a pose of that figure
-_FIGURE_SUFFIX = re.compile(r"#(box)?\d+$")
 _TABLES = {"part": ("x1", "y1", "x2", "y2"), "keypoint": ("x", "y")}
 
 
@@ -125,11 +123,6 @@ def match(
             if pose.keypoints is not None:
                 predictions[method].keypoints[at] = pose.keypoints
     return predictions, list(dict.fromkeys(strangers))
-
-
-def image_of(name: str) -> str:
-    """A figure's name without the number that tells it from others in its image."""
-    return _FIGURE_SUFFIX.sub("", name)
 
 
 def _share_out(

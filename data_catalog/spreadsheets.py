@@ -13,7 +13,7 @@ from pose_core.errors import InputError
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 _MISSING = frozenset(["", "nan", "na", "n/a", "#n/a", "none", "null"])
-_HEADER_LINES = 20
+HEADER_LINES = 20
 
 Cell = str | int | float
 
@@ -48,7 +48,7 @@ class Sheet:
     def __iter__(self) -> Iterator[list[str]]:
         try:
             with self.path.open(encoding="utf-8-sig", newline="") as file:
-                top = list(islice(file, _HEADER_LINES))
+                top = list(islice(file, HEADER_LINES))
                 delimiter = max(";\t,", key=lambda mark: sum(mark in line for line in top))
                 file.seek(0)
                 reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
@@ -63,12 +63,12 @@ class Sheet:
 
     def has_column(self, name: str) -> bool:
         """Whether a cell near the top bears this name."""
-        return any(name in map(str.lower, row) for row in islice(self, _HEADER_LINES))
+        return any(name in map(str.lower, row) for row in islice(self, HEADER_LINES))
 
     def records(self, *columns: str) -> Iterator[dict[str, str]]:
         """The rows under the first header that has all `columns`, keyed by its lower-case names."""
         rows = iter(self)
-        for first in islice(rows, _HEADER_LINES):
+        for first in islice(rows, HEADER_LINES):
             if set(columns) <= set(header := [name.lower() for name in first]):
                 break
         else:
