@@ -53,7 +53,7 @@ class Dataset:
     synthetic: bool = False
     credit: str = ""
     split: str = GIVEN_SPLIT
-    skeleton_source: str = "the ten-part human body"
+    skeleton_source: str = "the human body"
     problems: tuple[str, ...] = ()
     label_names: tuple[str, ...] = ()
     sigmas: tuple[float, ...] | None = None

@@ -132,7 +132,7 @@ def _raw_mode(image: ImageFile.ImageFile) -> str:
 
 
 def _low_bytes(source: Path | bytes) -> RGB:
-    """Pillow keeps the high byte of 16-bit colour. Told the opposite byte order, it keeps the low."""
+    """Pillow keeps 16-bit colour's high byte. Told the opposite byte order, it keeps the low."""
     with _open(source) as image:
         mode = "RGB" + _OTHER_BYTE[_raw_mode(image)[3:]]
         image.tile = [

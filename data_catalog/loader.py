@@ -25,9 +25,9 @@ def open_dataset(
 ) -> Dataset:
     """A dataset of the catalog, or the one in a label file or project folder.
 
-    Without `skeleton_file`, a skeleton.yaml beside the labels is used if there is one. Figures whose
-    image is absent are left out, unless `need_images` is false. Raises `InputError`, with every
-    flaw found, if the labels cannot be used as they are.
+    Without `skeleton_file`, a skeleton.yaml beside the labels is used if there is one. Figures
+    whose image is absent are left out, unless `need_images` is false. Raises `InputError`, with
+    every flaw found, if the labels cannot be used as they are.
     """
     dataset, errors = inspect_dataset(name_or_path, skeleton_file, need_images=need_images)
     if errors:
@@ -48,8 +48,9 @@ def inspect_dataset(
     path = Path(os.path.abspath(Path(name_or_path).expanduser()))  # noqa: PTH100 (keeps links)
     if not path.exists():
         near = difflib.get_close_matches(str(name_or_path).lower(), NAMES, n=1)
+        hint = f"Did you mean {near[0]}? " if near else ""
         raise InputError(
-            f"There is no dataset or path {name_or_path}. {f'Did you mean {near[0]}? ' if near else ''}"
+            f"There is no dataset or path {name_or_path}. {hint}"
             f"Give one of {', '.join(NAMES)}, or a label file or project folder."
         )
     root = path if path.is_dir() else path.parent

@@ -1,7 +1,7 @@
 """Read predicted poses, and line them up with the labelled figures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +35,16 @@ class Candidate:
         assert self.keypoints is not None
         return skeleton.sticks(self.keypoints)
 
+    def keypoints_of(self, skeleton: Skeleton) -> Floats:
+        """Failing keypoints of its own, the mean of the stick ends that lie on each."""
+        if self.keypoints is not None:
+            return self.keypoints
+        ends = self.sticks_of(skeleton).reshape(-1, 2)
+        names = [end for part in skeleton.parts for end in (part.start, part.end)]
+        on = np.array([[end == (name,) for end in names] for name in skeleton.keypoints])
+        on &= np.isfinite(ends).all(axis=1)
+        return on @ np.nan_to_num(ends) / np.where(on.any(axis=1), on.sum(axis=1), np.nan)[:, None]
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -52,9 +62,14 @@ class Predictions:
             np.full((figures, len(skeleton.keypoints), 2), np.nan),
         )
 
+    def select(self, figures: slice) -> "Predictions":
+        return Predictions(self.sticks[figures], self.keypoints[figures])
 
-def read_tables(paths: Iterable[Path], skeleton: Skeleton) -> list[Candidate]:
-    """The poses in files laid out like parts.csv and keypoints.csv."""
+
+def read_tables(
+    paths: Iterable[Path], skeleton: Skeleton, unscored: Collection[str] = ()
+) -> list[Candidate]:
+    """The poses in files laid out like parts.csv and keypoints.csv, less `unscored` keypoints."""
     poses: dict[tuple[str, str], Candidate] = {}
     for path in paths:
         sheet = Sheet(path)
@@ -66,6 +81,8 @@ def read_tables(paths: Iterable[Path], skeleton: Skeleton) -> list[Candidate]:
         found: dict[tuple[str, str], Floats] = {}
         for row in sheet.records("image", kind, *columns):
             at = index.get(row[kind], index.get(row[kind].casefold()))
+            if at is None and row[kind] in unscored:
+                continue
             if at is None:
                 raise sheet.error(f"no {kind} is named {row[kind]!r}. Use {', '.join(names)}")
             key = row["image"], row.get("method", path.stem)
@@ -120,8 +137,7 @@ def match(
             pairs = _share_out(poses, {at: figures[at].keypoints for at in here}, skeleton)
         for at, pose in pairs.items():
             predictions[method].sticks[at] = pose.sticks_of(skeleton)
-            if pose.keypoints is not None:
-                predictions[method].keypoints[at] = pose.keypoints
+            predictions[method].keypoints[at] = pose.keypoints_of(skeleton)
     return predictions, list(dict.fromkeys(strangers))
 
 
@@ -132,10 +148,7 @@ def _share_out(
     for at, truth in truths.items():
         reach = _NEAR * extents(truth[None])[0]
         for number, pose in enumerate(poses):
-            if pose.keypoints is None:
-                errors = pixel_errors(pose.sticks_of(skeleton), skeleton.sticks(truth))
-            else:
-                errors = pixel_errors(pose.keypoints, truth)
+            errors = pixel_errors(pose.keypoints_of(skeleton), truth)
             known = errors[np.isfinite(errors)]
             error = np.median(known) if known.size else np.inf
             offers.append((error > reach, -pose.score, error, at, number))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from data_catalog.readers.coco import PERSON
 from data_catalog.readers.labels import Labels, explain, read_yaml, some
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
@@ -79,7 +80,8 @@ def choose_skeleton(
     stated = file.mirror_pairs
     pairs = among((labels.mirror_pairs or infer_mirror_pairs(names)) if stated is None else stated)
     sides = file.sides or "person"
-    if human := set(names) == set(HUMAN.keypoints):
+    body = next((body for body in (HUMAN, PERSON) if set(body.keypoints) == set(names)), None)
+    if body is HUMAN:
         joints = (
             keypoints[:, [names.index(f"{side}_{joint}") for side in ("right", "left")]]
             for joint in ("shoulder", "hip")
@@ -92,9 +94,9 @@ def choose_skeleton(
             for part in file.parts
         )
         source = "the skeleton file's parts"
-    elif human and file.edges is None:
-        names, parts, source = HUMAN.keypoints, HUMAN.parts, "the ten-part human body"
-        pairs = HUMAN.mirror_pairs if stated is None else pairs
+    elif body and file.edges is None:
+        names, parts, source = body.keypoints, body.parts, "the human body"
+        pairs = (body.mirror_pairs or pairs) if stated is None else pairs
     else:
         edges = among(labels.edges if file.edges is None else file.edges)
         parts = learn_skeleton(names, keypoints, edges, pairs).parts

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from rich import box
 from rich.console import Console
@@ -45,14 +46,18 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    align: Literal["left", "right"] = "right"
 
     def show(self) -> None:
         """Print to the console, wider than the window rather than cut."""
         table = RichTable(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+        gap = " " if len(self.header) < 8 else ""  # the paper's twelve columns just fit in 80
         for at, name in enumerate(self.header):
-            table.add_column(Text(name), justify="right" if at else "left", no_wrap=True)
+            table.add_column(
+                Text(gap + name if at else name), justify=self.align if at else "left", no_wrap=True
+            )
         for row in self.rows:
-            table.add_row(*map(Text, row))
+            table.add_row(Text(row[0]), *(Text(gap + cell) for cell in row[1:]))
         console = Console(highlight=False)
         console.print(Text(f"\n{self.title}", style="bold"))
         Console(width=10_000).print(table)
@@ -63,6 +68,11 @@ class Table:
         rows = [self.header, ["---"] * len(self.header), *self.rows]
         cells = [[_escape_markdown(cell) for cell in row] for row in rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def say(text: str) -> None:
+    """Print a line that may hold names from the user's files, and so is never read as markup."""
+    Console().print(Text(text), soft_wrap=True)
 
 
 def print_scores(scores: Scores, preset: str = "default") -> None:
@@ -76,18 +86,18 @@ def mean_table(scores: Scores) -> Table:
     dataset, results = scores.dataset, scores.methods.values()
     columns = {
         "Method": list(scores.methods),
-        "   PCP": [figure(result.pcp.mean) for result in results],
-        " 95% interval": [f"{figure(r.pcp.low)} to {figure(r.pcp.high)}" for r in results],
+        "PCP": [figure(result.pcp.mean) for result in results],
+        "95% interval": [f"{figure(r.pcp.low)} to {figure(r.pcp.high)}" for r in results],
+        "PCK@0.2": [figure(result.pck()) for result in results],
+        "Median px": [figure(result.median_error()) for result in results],
     }
-    notes = []
-    if any(result.has_keypoints for result in results):
-        columns[" PCK@0.2"] = [figure(result.pck()) for result in results]
-        columns[" Median px"] = [figure(result.median_error()) for result in results]
-        notes.append(f"PCK divides by {metrics.pck_normaliser(dataset.skeleton)}.")
+    notes = [f"PCK divides by {metrics.pck_normaliser(dataset.skeleton)}."]
+    if dataset.sigmas:
+        columns["Mean OKS"] = [figure(result.oks or 0, ".3f") for result in results]
     if scores.uncertified:
-        columns[" Uncertified"] = [str(count) for count in scores.uncertified.values()]
+        columns["Uncertified"] = [str(count) for count in scores.uncertified.values()]
     if any(result.unanswered for result in results):
-        columns[" No pose"] = [str(result.unanswered) for result in results]
+        columns["No pose"] = [str(result.unanswered) for result in results]
         notes.append("A figure with no pose counts as all wrong.")
     if dataset.synthetic:
         notes.append("These images are synthetic: the scores say nothing about photographs.")
@@ -108,7 +118,7 @@ def part_table(scores: Scores, preset: str = "default") -> Table:
         )
         return Table(
             title,
-            ["Part", *(f" {method}" for method in rates)],
+            ["Part", *rates],
             [_row(name, values) for name, *values in by_part],
             note if any(part.is_point for part in skeleton.parts) else "",
         )
@@ -127,8 +137,8 @@ def part_table(scores: Scores, preset: str = "default") -> Table:
 
 def keypoint_table(scores: Scores) -> Table:
     """A row per keypoint: each method's PCK and median error in pixels."""
-    results = {name: result for name, result in scores.methods.items() if result.has_keypoints}
-    header = [f" {name}\n{column}" for name in results for column in ("PCK@0.2", "median px")]
+    results = scores.methods
+    header = [f"{name}\n{column}" for name in results for column in ("PCK@0.2", "median px")]
     rows = [
         _row(keypoint, [x for r in results.values() for x in (r.pck(at), r.median_error(at))])
         for at, keypoint in enumerate(scores.dataset.skeleton.keypoints)

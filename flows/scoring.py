@@ -15,6 +15,8 @@ from data_catalog.tables import read_solves
 from pose_core import metrics
 from pose_core.arrays import Floats
 
+PART_ERROR_KEYS = ("image", "method", "labels")
+
 
 @dataclass(frozen=True)
 class Score:
@@ -27,6 +29,8 @@ class Score:
     """(figures, keypoints), as shares of PCK's normaliser."""
     pixel_errors: Floats
     """(figures, keypoints)"""
+    oks: float | None
+    """The mean over the figures, if the dataset has sigmas."""
 
     @cached_property
     def hits(self) -> Floats:
@@ -35,10 +39,6 @@ class Score:
     @cached_property
     def pcp(self) -> metrics.Interval:
         return metrics.bootstrap_interval(self.hits)
-
-    @property
-    def has_keypoints(self) -> bool:
-        return bool(np.isfinite(self.predictions.keypoints).any())
 
     @property
     def unanswered(self) -> int:
@@ -82,12 +82,22 @@ def score(
 ) -> dict[str, Score]:
     """Measure each method's predictions, which are in the order of `figures`."""
     skeleton, truth = dataset.skeleton, stack_keypoints(figures)
+
+    def mean_oks(keypoints: Floats) -> float | None:
+        if not dataset.sigmas:
+            return None
+        areas = np.array([figure.area or np.nan for figure in figures])
+        around = np.prod(np.nanmax(truth, axis=1) - np.nanmin(truth, axis=1), axis=-1)
+        areas = np.where(np.isnan(areas), around, areas)
+        return float(metrics.oks(keypoints, truth, areas, np.array(dataset.sigmas)).mean())
+
     return {
         method: Score(
             poses,
             metrics.part_errors(skeleton, poses.sticks, truth),
             metrics.keypoint_errors(skeleton, poses.keypoints, truth),
             metrics.pixel_errors(poses.keypoints, truth),
+            mean_oks(poses.keypoints),
         )
         for method, poses in predictions.items()
     }
@@ -111,7 +121,7 @@ def score_run(
 
 
 def write_scores(folder: Path, scores: Scores) -> None:
-    """Write detection_rates.csv, keypoint_errors.csv, and part_errors.csv, which `compare` pairs."""
+    """Write detection_rates.csv, keypoint_errors.csv and, for `compare`, part_errors.csv."""
     skeleton = scores.dataset.skeleton
     header = ["method", *skeleton.part_names, "mean", "low", "high"]
     with write_rows(folder / "detection_rates.csv", header) as add:
@@ -121,10 +131,10 @@ def write_scores(folder: Path, scores: Scores) -> None:
     header = ["method", "keypoint", "pck", "median_pixel_error"]
     with write_rows(folder / "keypoint_errors.csv", header) as add:
         for method, result in scores.methods.items():
-            for at, name in enumerate(skeleton.keypoints if result.has_keypoints else ()):
+            for at, name in enumerate(skeleton.keypoints):
                 add([method, name, round(result.pck(at), 2), round(result.median_error(at), 3)])
 
-    header = ["image", "method", "labels", *skeleton.part_names]
+    header = [*PART_ERROR_KEYS, *skeleton.part_names]
     with write_rows(folder / "part_errors.csv", header) as add:
         for method, result in scores.methods.items():
             # Rounded up, so that an error past the threshold stays past it.

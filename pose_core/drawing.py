@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from pose_core.arrays import RGB, Floats
 from pose_core.pose import Pose
 from pose_core.skeleton import HUMAN, Skeleton
+from pose_core.views import Box
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _MIDDLE = ("#f0e442", "#009e73", "#cc79a7", "#ffffff")
@@ -54,4 +55,27 @@ def draw_pose(
                 pen.line(stick.ravel().tolist(), colour, breadth)
                 for end in stick:
                     pen.circle(end.tolist(), breadth + 0.5, colour, "black")
+    return picture
+
+
+def draw_figure(
+    image: RGB,
+    sticks: Floats,
+    skeleton: Skeleton,
+    box: Box | None,
+    longest_side: int,
+    labels: Floats,
+) -> Image.Image:
+    """A thumbnail of one figure, cut to its box, with its labels (K, 2) as white rings."""
+    corner = np.zeros(2, int)
+    if box:
+        margin, last = 0.15 * max(box[2:]), np.array(image.shape[1::-1]) - 1
+        corner = np.clip(np.subtract(box[:2], margin), 0, last).astype(int)
+        right, bottom = np.clip(np.add(box[:2], box[2:]) + margin, corner, last).astype(int) + 1
+        image = image[corner[1] : bottom, corner[0] : right]
+    picture = draw_pose(image, sticks - corner, skeleton, longest_side)
+    pen, zoom = ImageDraw.Draw(picture), longest_side / max(image.shape[:2])
+    for point in (labels[np.isfinite(labels).all(axis=1)] - corner + 0.5) * zoom - 0.5:
+        pen.circle(point.tolist(), 5, outline="black")
+        pen.circle(point.tolist(), 4, outline="white")
     return picture

@@ -119,7 +119,7 @@ def _at_one_size(keypoints: Floats) -> Points:
 
 
 def _headings(points: Points) -> Points:
-    """The turn (figures,) of each figure from the mean shape, by generalised Procrustes analysis."""
+    """Each figure's turn (figures,) from the mean shape, by generalised Procrustes analysis."""
     centred = points - _mean(points, axis=1)[:, None]
     shape = np.nan_to_num(centred[np.isfinite(centred).sum(axis=1).argmax()])
     for _ in range(5):

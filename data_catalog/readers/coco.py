@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
-from data_catalog.readers.labels import Instance, Labels, explain, read_text, some, split_in
+from data_catalog.readers.labels import Instance, Labels, Split, explain, read_text, some, split_in
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
+from pose_core.skeleton import HUMAN, Part, Skeleton
 from pose_core.views import Box
 
 DESCRIPTION = "a COCO keypoints .json file"
@@ -30,6 +31,19 @@ PERSON_SIGMAS = {"nose": 0.026} | {
 }
 """COCO's 17 keypoints in order, with the constants of its OKS."""
 
+_FACE = [name for name in PERSON_SIGMAS if name.endswith(("eye", "ear"))]
+
+PERSON = Skeleton(
+    keypoints=tuple(PERSON_SIGMAS),
+    parts=(
+        HUMAN.parts[0],
+        Part(name="head", start=HUMAN.parts[0].start, end=("nose",), parent="torso"),
+        *HUMAN.parts[2:],
+        *(Part(name=name, start=(name,), end=(name,), parent="head") for name in _FACE),
+    ),
+)
+"""The human body over COCO's keypoints, with points for the eyes and ears."""
+
 # Tools disagree on whether 7 is written 7, 7.0 or "7", so an id is a number wherever it can be.
 Id = Annotated[int | str, Field(union_mode="left_to_right")]
 Numbers = Annotated[list[float | None], BeforeValidator(lambda value: value or [])]
@@ -46,7 +60,7 @@ class Annotation(BaseModel):
     """A labelled figure, or an entry in a list of results."""
 
     image_id: Id
-    category_id: Id | None = None
+    category_id: Id = 1
     keypoints: Numbers = []
     bbox: Numbers = []
     area: float | None = None
@@ -119,12 +133,10 @@ def read(file: Path) -> list[Labels]:
         )
 
     first, split = next(iter(kinds)), _split_of(file)
-    categories = {category.id for category in document.categories}
     crowds = 0
     for at, annotation in enumerate(document.annotations):
         where = f"{file}, annotation {at + 1}"
-        known = annotation.category_id in categories or len(categories) > 1
-        labels = kinds.get(annotation.category_id if known else first)  # type: ignore[arg-type]
+        labels = kinds.get(annotation.category_id if len(document.categories) > 1 else first)
         if annotation.iscrowd:
             crowds += 1
         elif not annotation.keypoints:
@@ -155,7 +167,7 @@ def _has_keypoint_labels(file: Path) -> bool:
     return b'"annotations"' in content and b'"keypoints"' in content
 
 
-def _split_of(file: Path) -> Any:
+def _split_of(file: Path) -> Split | None:
     return split_in(file.stem) or split_in(file.parent.name)
 
 

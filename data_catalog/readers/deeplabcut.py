@@ -11,7 +11,7 @@ import numpy as np
 from data_catalog.names import clean_path
 from data_catalog.readers.labels import Instance, Labels, read_yaml, some
 from data_catalog.spreadsheets import HEADER_LINES, Sheet
-from pose_core.arrays import Floats
+from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
 
 DESCRIPTION = "a DeepLabCut project or .csv file"
@@ -82,9 +82,10 @@ def read_table(file: Path) -> Table:
     columns: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
     owners = _spread(header.get("individuals", []), len(coordinates))
     for at, part in enumerate(_spread(header["bodyparts"], len(coordinates))):
-        if coordinates[at] in _COORDINATES:
-            if not part or columns[owners[at]].setdefault((part, coordinates[at]), at) != at:
-                raise sheet.error(f"column {at + 1} needs a body part's name of its own")
+        if coordinates[at] not in _COORDINATES:
+            continue
+        if not part or columns[owners[at]].setdefault((part, coordinates[at]), at) != at:
+            raise sheet.error(f"column {at + 1} needs a body part's name of its own")
     problems = []
     if len(columns) > 1 and (landmarks := columns.pop(_LANDMARKS, None)):
         unique = list(dict.fromkeys(part for part, _ in landmarks))
@@ -142,7 +143,7 @@ def _spread(cells: list[str], width: int) -> list[str]:
     return spread
 
 
-def _read_values(sheet: Sheet, row: list[str], width: int, layout: Floats) -> Floats:
+def _read_values(sheet: Sheet, row: list[str], width: int, layout: Ints) -> Floats:
     if any(row[width:]) or (len(row) <= layout.max() and any(row[layout[layout > 0].min() :])):
         raise sheet.error(f"{len(row)} cells under {width} headings. Mend the row")
     values = [sheet.number(row[at]) if 0 <= at < len(row) else np.nan for at in layout.flat]

@@ -1,0 +1,128 @@
+"""Gather the report's sections and fill the template."""
+
+import json
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+
+from data_catalog.run_folder import read_summary
+from data_catalog.tables import read_failures, read_solves
+from flows import score_tables
+from flows.report import charts, pictures
+from flows.score_tables import Table, difference_cells, figure
+from flows.scoring import Scores
+from pose_core import metrics
+
+if TYPE_CHECKING:
+    from pose_core.model import Model
+
+_MOST_DRAWN = 8  # methods in the charts and the gallery
+_MOST_LISTED = 50  # failures and problems
+
+
+def write_report(folder: Path, scores: Scores, model: "Model | None" = None) -> None:
+    """Write report.html from the scores and the folder's summary, solves and failures."""
+    summary, dataset = read_summary(folder), scores.dataset
+    headline = summary["headline"]
+    others = [method for method in scores.methods if method != headline]
+    drawn = [*others[1 - _MOST_DRAWN :], headline]
+    comparable = scores.on_test_split and len(scores.figures) == len(dataset.test)
+    failures = read_failures(folder)
+    solved = (folder / "solves.csv").exists()
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("flows.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("template.html").render(
+        dataset=dataset,
+        summary=summary,
+        figures=len(scores.figures),
+        headline=headline,
+        result=[figure(value) for value in scores.methods[headline].pcp],
+        rates=charts.rates(scores, drawn, dataset.published if scores.on_test_split else ()),
+        partly=bool(dataset.published) and scores.on_test_split and not comparable,
+        means=score_tables.mean_table(scores),
+        parts=score_tables.part_table(scores, summary.get("preset", "")),
+        keypoints=score_tables.keypoint_table(scores),
+        differences=_differences(scores, [*others, headline]) if others else None,
+        curves=charts.curves(scores, drawn),
+        certificates=_certificates(folder) if solved else None,
+        stages=_stages(summary) if "timings" in summary else None,
+        templates=pictures.templates(model) if model else [],
+        unaries=pictures.unary_maps(model, scores.figures) if model else [],
+        methods=drawn,
+        gallery=pictures.gallery(scores, drawn),
+        failures=Table(
+            f"Failed images: {len(failures):,}",
+            ["Image", "Stage", "Reason"],
+            [[cell[:300] for cell in failure] for failure in failures[:_MOST_LISTED]],
+            "failures.csv lists them all.",
+            align="left",
+        ),
+        problems=dataset.problems[:_MOST_LISTED],
+        setup=json.dumps(
+            {key: summary[key] for key in ("settings", "versions") if key in summary}, indent=2
+        ),
+    )
+    (folder / "report.html").write_text(page, "utf-8", errors="backslashreplace")
+
+
+def _differences(scores: Scores, methods: list[str]) -> Table:
+    """Each method against the one before it, and the last against all."""
+    pairs = dict.fromkeys([*pairwise(methods), *((other, methods[-1]) for other in methods[:-1])])
+    rows = []
+    for baseline, method in pairs:
+        gain = metrics.paired_interval(scores.methods[baseline].hits, scores.methods[method].hits)
+        rows.append([f"{method} over {baseline}", *difference_cells(gain)])
+    note = (
+        "Both methods are resampled on the same figures. An interval that spans 0 is no evidence."
+    )
+    return Table("Paired differences", ["Methods", "PCP points", "95% interval"], rows, note)
+
+
+def _certificates(folder: Path) -> Table:
+    solves = defaultdict(list)
+    for solve in read_solves(folder):
+        gap = max(solve.energy - solve.lower_bound, 0)
+        solves[solve.method].append((solve.certified, gap, solve.nodes, solve.cpu_seconds))
+    rows = []
+    for method, values in solves.items():
+        certified, gaps, nodes, seconds = np.array(values).T
+        open_gaps = gaps[certified == 0]
+        rows.append(
+            [
+                method,
+                f"{certified.sum():,.0f} of {len(values):,}",
+                f"{np.floor(1000 * certified.mean()) / 10:.1f}%",
+                figure(np.median(open_gaps) if open_gaps.size else np.nan, ".3f"),
+                figure(gaps.max(), ".3f"),
+                f"{np.median(nodes):,.0f}",
+                f"{1000 * np.median(seconds):,.1f}",
+            ]
+        )
+    header = ["Method", "Certified", "Share", "Median gap, uncertified", "Largest gap"]
+    note = (
+        "A gap is a pose's energy less the proved lower bound. A certified pose is the model's best "
+        "on the whole grid, which does not make it right."
+    )
+    return Table("Certificates", [*header, "Median nodes", "Median CPU ms"], rows, note)
+
+
+def _stages(summary: dict[str, Any]) -> Table:
+    columns = [summary.get(key, {}) for key in ("timings", "cpu_seconds", "computed", "reused")]
+    styles = ",.1f", ",.1f", ",", ","
+    rows = [
+        [stage, *map(figure, (column.get(stage, np.nan) for column in columns), styles)]
+        for stage in dict.fromkeys(stage for column in columns[::-1] for stage in column)
+    ]
+    header = ["Stage", "Wall seconds", "Workers' CPU seconds", "Computed", "Reused"]
+    note = "A test image's features, unaries and search are one chain, timed by the wall as solve."
+    return Table("Time per stage", header, rows, note)

@@ -1,0 +1,135 @@
+"""The report's pictures: the gallery, the learned templates, and one image's unary maps."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw
+
+from data_catalog.dataset import Figure
+from data_catalog.images import read_image
+from flows.scoring import Scores
+from pose_core.arrays import Floats
+from pose_core.drawing import draw_figure
+from pose_core.errors import InputError
+
+if TYPE_CHECKING:
+    from pose_core.model import Model
+
+_SIDE = 260  # pixels; at this size even noise keeps the whole gallery under 8 MB
+_PER_GROUP = {"Best": 5, "Worst": 5, "Most changed": 3}
+_MOST_MAPS = 24
+_GLYPH = 22
+
+
+@dataclass
+class Card:
+    """A figure in the gallery: (caption, data URI) for the method, and for the one it is set by."""
+
+    method: str
+    group: str
+    name: str
+    pictures: list[tuple[str, str]] = field(default_factory=list)
+
+
+def gallery(scores: Scores, methods: Sequence[str]) -> dict[str, list[Card]]:
+    """By group, each method's best and worst figures, and those most changed from the one before."""
+    cards: dict[str, list[Card]] = {group: [] for group in _PER_GROUP}
+    wanted = defaultdict(list)
+    for method, group, at, shown in _choose(scores, methods):
+        cards[group].append(card := Card(method, group, scores.figures[at].name))
+        wanted[at].append((card, shown))
+
+    for at, uses in wanted.items():
+        figure, skeleton = scores.figures[at], scores.dataset.skeleton
+        try:
+            image = read_image(figure.path)
+        except InputError:
+            continue
+        for card, shown in uses:
+            for method in shown:
+                result = scores.methods[method]
+                sticks, right = result.predictions.sticks[at], result.hits[at]
+                picture = draw_figure(image, sticks, skeleton, figure.box, _SIDE, figure.keypoints)
+                count = f"{np.nansum(right):.0f} of {np.isfinite(right).sum()}"
+                card.pictures.append((f"{method}: {count}", _data_uri(picture)))
+    drawn = {group: [card for card in own if card.pictures] for group, own in cards.items()}
+    return {group: own for group, own in drawn.items() if own}
+
+
+def _choose(scores: Scores, methods: Sequence[str]) -> Iterator[tuple[str, str, int, list[str]]]:
+    """(method, group, figure, methods to draw) for each card."""
+    for order, method in enumerate(methods):
+        result = scores.methods[method]
+        labelled = np.isfinite(result.hits).sum(axis=1)
+        answered = np.isfinite(result.predictions.sticks).any(axis=(1, 2, 3))
+        figures = np.flatnonzero(answered & (labelled > 0))
+        share = np.nanmean(result.hits[figures], axis=1)
+        error = np.nanmean(np.minimum(result.part_errors[figures], 5), axis=1)
+        ranked = figures[np.lexsort([error, -share])]
+        half = -(-len(ranked) // 2)
+        for group, candidates in ("Best", ranked[:half]), ("Worst", ranked[half:][::-1]):
+            yield from ((method, group, at, [method]) for at in candidates[: _PER_GROUP[group]])
+        if len(methods) > 1:
+            other = methods[order - 1] if order else methods[1]
+            change = np.abs(np.nansum(result.hits - scores.methods[other].hits, axis=1))[figures]
+            most = np.argsort(-change, kind="stable")[: _PER_GROUP["Most changed"]]
+            for at in figures[most[change[most] > 0]]:
+                yield method, "Most changed", at, [other, method]
+
+
+def templates(model: "Model") -> list[tuple[str, str]]:
+    """Each detector's name, and the edges that it looks for, with the part running downwards."""
+    named = list(model.templates().items())[:_MOST_MAPS]
+    return [(name, _data_uri(_draw_glyphs(weights))) for name, weights in named]
+
+
+def _draw_glyphs(weights: Floats) -> Image.Image:
+    """Draw weights (cells along, cells across, orientations) as HOG is usually shown."""
+    along, across, bins = weights.shape
+    picture = Image.new("L", (2 * across * _GLYPH, 2 * along * _GLYPH))
+    pen = ImageDraw.Draw(picture)
+    strength = np.maximum(weights, 0) / max(float(weights.max()), 1e-12)
+    for flat in np.argsort(strength, axis=None):
+        row, column, orientation = np.unravel_index(flat, strength.shape)
+        # Bin 0 is a gradient along the part, and so an edge across it.
+        angle = np.pi * orientation / bins
+        centre = (2 * np.array([column, row]) + 1) * _GLYPH
+        reach = 0.95 * _GLYPH * np.array([np.cos(angle), np.sin(angle)])
+        pen.line([*centre - reach, *centre + reach], int(255 * strength.flat[flat]), 3)
+    return picture.reduce(2)
+
+
+def unary_maps(model: "Model", figures: Sequence[Figure]) -> list[tuple[str, str]]:
+    """The first readable figure, then each detector's best cost over angles and scales in it."""
+    from pose_core.features import compute_features
+
+    for figure in figures[:_MOST_MAPS]:
+        with suppress(InputError):
+            image = read_image(figure.path)
+            working = model.framing.view((image.shape[1], image.shape[0]), figure.box).render(image)
+            break
+    else:
+        return []
+    photo = Image.fromarray(working)
+    photo.thumbnail((_SIDE * 2 // 3,) * 2)
+    found = [(figure.name, _data_uri(photo))]
+    unaries = model.unaries(compute_features(working, model.settings.features))
+    for name, costs in list(unaries.items())[:_MOST_MAPS]:
+        best = np.nan_to_num(costs.astype(np.float32).min(axis=(0, 1)))
+        heat = np.interp(best, [best.min(), np.percentile(best, 80)], [1, 0])
+        colours = Image.fromarray(matplotlib.colormaps["magma"](heat, bytes=True)[..., :3])
+        found.append((name, _data_uri(colours.resize(photo.size, Image.Resampling.BILINEAR))))
+    return found
+
+
+def _data_uri(picture: Image.Image) -> str:
+    jpeg = io.BytesIO()
+    picture.save(jpeg, "JPEG", quality=75)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
