@@ -53,7 +53,7 @@ class Cluster:
         from distributed import Client
 
         address = self._source if isinstance(self._source, str) else self._source.address()
-        client = Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=10)
         self._stack.callback(_close, client)
         return client
 

@@ -58,6 +58,7 @@ def make_plan(job: Job) -> Plan:
     settings = load_settings(job.preset, job.config, job.set)
     check_features(settings.features)
     store = Store.from_environment()
+    budget = MapBudget.from_environment(store)
     dataset = open_dataset(job.dataset, job.skeleton)
     if job.split == "val":
         folds = cross_validation_folds(dataset.train, job.limit)
@@ -65,7 +66,6 @@ def make_plan(job: Job) -> Plan:
         folds = (Fold(dataset.train, dataset.test[: job.limit]),)
     if not folds or not all(fold.train and fold.test for fold in folds):
         raise InputError(f"{dataset.name} has too few images to train and to test. Label more.")
-    budget = MapBudget.from_environment(store)
     needs = estimate_needs(
         dataset.skeleton, folds[0].train, sum(len(f.test) for f in folds), settings
     )

@@ -54,7 +54,7 @@ def estimate_needs(
         raise InputError(f"No training image can be read; the first is {train[0].path}.")
     boxes = [figure.box for figure in figures]
     framing = infer_framing(skeleton, stack_keypoints(figures), sizes, boxes, settings)
-    pixels = np.array([(v := framing.view(*pair)).width * v.height for pair in zip(sizes, boxes)])
+    pixels = np.array([view.width * view.height for view in map(framing.view, sizes, boxes)])
     depth = sum(_CHANNELS.get(name, 64) for name in settings.features.channels)
     features = 2 * depth * pixels.mean() / settings.features.step**2
     angles = sum(1 if part.is_point else _ANGLES for part in skeleton.parts)

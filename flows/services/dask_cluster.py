@@ -14,6 +14,7 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
 }
+_PRELOAD = "flows.stages.solving"  # imported while the driver still waits for Prefect
 _CONFIG = {
     "distributed.scheduler.allowed-failures": 1,
     "distributed.worker.profile.enabled": False,
@@ -40,7 +41,7 @@ async def _serve(workers: int) -> None:
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
-        preload=["flows.stages.solving"],
+        preload=[_PRELOAD, *dask.config.get("distributed.worker.preload")],
         asynchronous=True,
     )
     announce(cluster.scheduler_address)

@@ -1,4 +1,4 @@
-"""A test image's chain on one worker: features, unaries, search. The last result is sought first."""
+"""A test image's chain on one worker: features, unaries, search, the last sought first."""
 
 import json
 from dataclasses import asdict

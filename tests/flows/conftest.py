@@ -1,0 +1,181 @@
+"""A tiny dataset, one Prefect server and one undisturbed run, shared by the command's tests."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+import psutil
+import pytest
+from PIL import Image
+
+from data_catalog import draw_puppet
+from flows.services.child import Service
+from pose_core import HUMAN
+
+TRAIN, TEST = 10, 6
+CHEAP_SETTINGS = """
+figure_size = 60
+[detectors]
+views = 20
+samples = 2000
+[tuning]
+images = 4
+"""
+
+
+def write_puppets(folder, split, seeds):
+    images, annotations = [], []
+    for seed in seeds:
+        pixels, keypoints = draw_puppet(seed, size=60)
+        Image.fromarray(pixels).save(folder / f"{seed:02}.png")
+        images.append({"id": seed, "file_name": f"{seed:02}.png"})
+        triples = [value for point in keypoints.tolist() for value in (*point, 2)]
+        annotations.append({"image_id": seed, "category_id": 1, "keypoints": triples})
+    categories = [{"id": 1, "name": "puppet", "keypoints": HUMAN.keypoints}]
+    labels = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / f"{split}.json").write_text(json.dumps(labels))
+
+
+class Desk:
+    """A user's folder, with a dataset, a cache and an environment of its own."""
+
+    def __init__(self, folder, api_url):
+        self.folder, self.cache, self.dataset = folder, folder / "cache", folder / "tiny"
+        self.dataset.mkdir()
+        write_puppets(self.dataset, "train", range(TRAIN))
+        write_puppets(self.dataset, "test", range(TRAIN, TRAIN + TEST))
+        (folder / "cheap.toml").write_text(CHEAP_SETTINGS)
+        (folder / "flows.py").write_text("raise SystemExit('the wrong flows was imported')")
+        self.job = ["tiny", "--config", "cheap.toml"]
+        self.tag = uuid4().hex
+        foreign = "PREFECT_", "POSE_CORE_", "DASK_", "AWS_"
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "POSE_CORE_CACHE": str(self.cache),
+            "PREFECT_API_URL": api_url,
+            "PREFECT_HOME": str(folder / "prefect"),
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+            "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+            "TEST_DESK": self.tag,
+        }
+
+    def spawn(self, *command, cwd=None, **environment):
+        """Start a program. Its output goes to the file `log` of the process returned."""
+        log = self.folder / f"{uuid4().hex[:6]}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                list(map(str, command)),
+                cwd=cwd or self.folder,
+                env={k: v for k, v in (self.environment | environment).items() if v is not None},
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        process.log = log
+        return process
+
+    def finish(self, process, code=0):
+        """Wait for the exit code, and return what was printed."""
+        assert process.wait(600) == code, process.log.read_text()
+        assert "Traceback" not in process.log.read_text(), process.log.read_text()
+        return process.log.read_text()
+
+    def call(self, *arguments, code=0, **environment):
+        return self.finish(self.spawn("pose-core", *arguments, **environment), code)
+
+    def start(self, *options, out="out", **environment):
+        return self.spawn("pose-core", "run", *self.job, "--out", out, *options, **environment)
+
+    def run(self, *options, code=0, **keywords):
+        return self.finish(self.start(*options, **keywords), code)
+
+    def borrow(self, other, *kinds):
+        """Copy some kinds of entry from another desk's cache."""
+        for kind in kinds:
+            shutil.copytree(other.cache / "stores-1" / kind, self.cache / "stores-1" / kind)
+
+    def rows(self, name, out="out"):
+        with (self.folder / out / name).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def poses(self, out="out"):
+        solves = [row | {"cpu_seconds": None} for row in self.rows("solves.csv", out)]
+        return self.rows("parts.csv", out) + self.rows("keypoints.csv", out) + solves
+
+    def summary(self, out="out"):
+        return json.loads((self.folder / out / "summary.json").read_text())
+
+    def processes(self):
+        """The living processes that this desk started, at any remove."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("TEST_DESK") == self.tag:
+                    found.append(process)
+        return found
+
+    def tidy(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    def ask_prefect(self, what, **query):
+        url = f"{self.environment['PREFECT_API_URL']}/{what}/filter"
+        return httpx.post(url, json=query, trust_env=False, timeout=60).raise_for_status().json()
+
+    @staticmethod
+    def wait_until(condition, process=None, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not (result := condition()):
+            assert process is None or process.poll() is None, process.log.read_text()
+            assert time.monotonic() < deadline, process.log.read_text() if process else "too late"
+            time.sleep(0.05 if seconds < 300 else 0.2)
+        return result
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        patch.setenv("PREFECT_UI_ENABLED", "false")
+        patch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS", "1")
+        patch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS", "2")
+        server = Service("flows.services.prefect_server", "schedules", environment={})
+    with server:
+        yield server.address()
+
+
+@pytest.fixture
+def desk(tmp_path, prefect_api):
+    desk = Desk(tmp_path, prefect_api)
+    yield desk
+    desk.tidy()
+
+
+@pytest.fixture
+def lone_desk(tmp_path):
+    """A desk with no Prefect server configured."""
+    desk = Desk(tmp_path, None)
+    yield desk
+    desk.tidy()
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """A first run with nothing configured, on two workers. Treat it as read-only."""
+    desk = Desk(tmp_path_factory.mktemp("undisturbed"), None)
+    try:
+        desk.printed = desk.run("--workers", 2)
+        desk.left_running = desk.processes()
+    finally:
+        desk.tidy()
+    return desk

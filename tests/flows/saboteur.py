@@ -1,0 +1,55 @@
+"""A Dask preload script that brings a fault into the workers at an exact point.
+
+SABOTAGE is `hang:STAGE`, `kill-once:STAGE`, `fill:STAGE` or `poison:IMAGE`. The file `struck` in
+the working directory shows that the fault has happened.
+"""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from fsspec.implementations.local import LocalFileSystem
+
+from flows.stages import kernels, maps
+
+FAULT, _, TARGET = os.environ.get("SABOTAGE", "").partition(":")
+STRUCK = Path("struck")
+
+
+def strike():
+    if FAULT == "kill-once" and STRUCK.exists():
+        return
+    STRUCK.touch()
+    if FAULT == "hang":
+        time.sleep(600)
+    if FAULT == "fill":
+        Path("/dev/full").write_bytes(b"more")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def dask_setup(worker):
+    pipe_file, read_image = LocalFileSystem.pipe_file, maps.read_image
+    with_kernels = kernels.with_kernels
+
+    def write_in_halves(filesystem, path, data):
+        if f"/stores-1/{TARGET}/" in path:
+            pipe_file(filesystem, path, data[: len(data) // 2])
+            strike()
+        pipe_file(filesystem, path, data)
+
+    def train(function, item):
+        if TARGET == "train":
+            strike()
+        return with_kernels(function, item)
+
+    def decode(data):
+        if FAULT == "poison" and data == Path(TARGET).read_bytes():
+            strike()
+        return read_image(data)
+
+    LocalFileSystem.pipe_file, kernels.with_kernels, maps.read_image = (
+        write_in_halves,
+        train,
+        decode,
+    )
