@@ -21,7 +21,7 @@ def write_coco_results(
 ) -> None:
     """Write (figure's name, pose) pairs as a list of COCO keypoint results, with `file_name` added.
 
-    A figure's `image_id` is the one given for it, or else its file's name: as a number if it is one.
+    A figure's `image_id` is the one given, or else its file's name: as a number if it is one.
     """
     results = []
     for name, pose in poses:

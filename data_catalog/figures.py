@@ -1,6 +1,7 @@
 """From a reader's instances to figures: cleaned, named, boxed where need be, and split."""
 
 import hashlib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ import numpy as np
 
 from data_catalog.dataset import GIVEN_SPLIT, Figure
 from data_catalog.images import image_size
-from data_catalog.names import clean_path, image_of
+from data_catalog.names import clean_path, fold, image_of
 from data_catalog.readers.labels import MAX_COORDINATE, Instance, Labels, Split, some
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
@@ -32,7 +33,7 @@ def gather_figures(labels: Labels, root: Path) -> tuple[list[Figure], dict[str, 
     given: dict[str, Split] = {}
     flaws: dict[str, list[str]] = defaultdict(list)
     for instance in labels.instances:
-        name = clean_path(instance.image)
+        name = unicodedata.normalize("NFC", clean_path(instance.image))
         if instance.path and instance.path.is_relative_to(root):
             name = instance.path.relative_to(root).as_posix()
         if (np.abs(instance.keypoints) > MAX_COORDINATE).any():
@@ -84,13 +85,13 @@ def split_figures(
         tested, how = set(), "seeded, a fifth of the images for testing"
         for group in on_disk, images - on_disk:
             count = max(1, round(_TEST_SHARE * len(group)))
-            tested.update(sorted(group, key=_rank)[:count])
+            tested.update(sorted(sorted(group), key=_rank)[:count])
     train = [figure for figure in figures if image_of(figure.name) not in tested]
     return train, [figure for figure in figures if image_of(figure.name) in tested], how
 
 
 def _rank(image: str) -> bytes:
-    return hashlib.blake2b(image.encode(errors="replace"), key=_SEED).digest()
+    return hashlib.blake2b(fold(image).encode(errors="replace"), key=_SEED).digest()
 
 
 def _blank_false_points(keypoints: Floats) -> list[str]:

@@ -56,7 +56,7 @@ class PathIndex:
 
 
 def _steps(path: str) -> tuple[str, ...]:
-    return tuple(step for step in _fold(clean_path(path)).split("/") if step not in ("", ".."))
+    return tuple(step for step in fold(clean_path(path)).split("/") if step not in ("", ".."))
 
 
 def locate_images(label_file: Path, written: Iterable[str]) -> dict[str, Path]:
@@ -69,13 +69,13 @@ def locate_images(label_file: Path, written: Iterable[str]) -> dict[str, Path]:
     folders: dict[str, dict[str, str]] = defaultdict(dict)
     for path in written:
         folder, _, name = clean_path(path).rpartition("/")
-        folders[folder][path] = _fold(name)
+        folders[folder][path] = fold(name)
     listing, bases = cache(_list_folder), _bases(label_file)
 
     def descend(base: Path, steps: list[str]) -> Path:
         for step in steps:
             exact = base / step
-            base = exact if os.path.isdir(exact) else listing(base).get(_fold(step), exact)  # noqa: PTH112
+            base = exact if os.path.isdir(exact) else listing(base).get(fold(step), exact)  # noqa: PTH112
         return base
 
     located = {}
@@ -112,10 +112,11 @@ def _bases(label_file: Path) -> list[Path]:
 
 def _list_folder(folder: Path) -> dict[str, Path]:
     try:
-        return {_fold(entry.name): entry for entry in folder.iterdir()}
+        return {fold(entry.name): entry for entry in folder.iterdir()}
     except (OSError, ValueError):
         return {}
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+def fold(text: str) -> str:
+    """A name without the differences of case and of how its accents are encoded."""
+    return unicodedata.normalize("NFKC", text).casefold()

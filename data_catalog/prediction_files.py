@@ -51,7 +51,7 @@ def _read_coco_results(path: Path, dataset: Dataset) -> list[Candidate]:
         points = np.where(triples[:, :2].any(axis=1, keepdims=True), triples[:, :2], np.nan)
         image = result.file_name or images.get(result.image_id, str(result.image_id))
         keypoints = reorder(points, names, dataset.skeleton.keypoints)
-        poses.append(Candidate(image, path.stem, keypoints, score=result.score))
+        poses.append(Candidate(image, path.stem, keypoints, score=result.score or 0))
     # Another number of keypoints is in order only for another kind of figure.
     if broken := [
         one for one in misfits if not poses or (one.keypoints and one.category_id in fitting)

@@ -1,5 +1,6 @@
 """Read predicted poses, and line them up with the labelled figures."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from data_catalog.dataset import Figure
-from data_catalog.names import PathIndex, image_of
+from data_catalog.names import PathIndex, fold, image_of
 from data_catalog.spreadsheets import Sheet
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
@@ -71,27 +72,29 @@ def read_tables(
 ) -> list[Candidate]:
     """The poses in files laid out like parts.csv and keypoints.csv, less `unscored` keypoints."""
     poses: dict[tuple[str, str], Candidate] = {}
+    methods: dict[str, str] = {}  # a method's first spelling stands for its others
     for path in paths:
         sheet = Sheet(path)
         kind = "part" if sheet.has_column("part") else "keypoint"
         names = skeleton.part_names if kind == "part" else skeleton.keypoints
-        index = {name.casefold(): at for at, name in enumerate(names)}
+        index = {fold(name): at for at, name in enumerate(names)}
         index |= {name: at for at, name in enumerate(names)}
         columns = _TABLES[kind]
         found: dict[tuple[str, str], Floats] = {}
         for row in sheet.records("image", kind, *columns):
-            at = index.get(row[kind], index.get(row[kind].casefold()))
+            at = index.get(row[kind], index.get(fold(row[kind])))
             if at is None and row[kind] in unscored:
                 continue
             if at is None:
                 raise sheet.error(f"no {kind} is named {row[kind]!r}. Use {', '.join(names)}")
-            key = row["image"], row.get("method", path.stem)
+            method = row.get("method", path.stem)
+            key = row["image"], methods.setdefault(fold(method).rstrip("."), method)
             if not all(key):
                 raise sheet.error("the image or the method is empty. Fill in every row")
             if key not in found:
                 found[key] = np.full((len(names), len(columns)), np.nan)
             values, earlier = [sheet.number(row[column]) for column in columns], found[key][at]
-            if earlier[0] == earlier[0] and earlier.tolist() != values:
+            if not math.isnan(earlier[0]) and earlier.tolist() != values:
                 raise sheet.error(f"a second, different {row[kind]} for {key[0]}. Keep one")
             found[key][at] = values
         for key, array in found.items():

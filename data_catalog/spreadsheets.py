@@ -12,6 +12,7 @@ from pose_core.errors import InputError
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")  # as a pixel coordinate, this can be read two ways
 _MISSING = frozenset(["", "nan", "na", "n/a", "#n/a", "none", "null"])
 HEADER_LINES = 20
 
@@ -44,6 +45,7 @@ class Sheet:
         self.path = path
         self.line = 0
         self._decimal_mark = ""
+        self._whole = self._doubtful = self._fractional = False
 
     def __iter__(self) -> Iterator[list[str]]:
         try:
@@ -60,6 +62,11 @@ class Sheet:
             raise InputError(f"{self.path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
         except (OSError, csv.Error) as error:
             raise InputError(f"Cannot read {self.path}: {error}") from None
+        if self._whole and self._doubtful and not self._fractional:
+            raise InputError(
+                f"{self.path} has whole numbers beside ones like 1{self._decimal_mark}234, which "
+                "may be thousands or decimals. Save it with no thousands separator."
+            )
 
     def has_column(self, name: str) -> bool:
         """Whether a cell near the top bears this name."""
@@ -95,6 +102,12 @@ class Sheet:
                     "Use one decimal mark, and no thousands separator"
                 )
             self._decimal_mark = mark
+        if not mark:
+            self._whole = True
+        elif _THOUSANDS.fullmatch(cell):
+            self._doubtful = True
+        else:
+            self._fractional = True
         return float(cell.replace(",", "."))
 
     def error(self, message: str) -> InputError:

@@ -76,7 +76,7 @@ def check_dataset(name: str, skeleton_file: Path | None = None, out: Path | None
     with run_folder(out, "data check") as folder:
         write_split(folder, dataset)
         if readable:
-            _draw_samples(dataset, readable).save(folder / "labels.jpg", quality=90)
+            _draw_samples(dataset, readable).save(folder / "labels.png", compress_level=1)
     say(f"\nThe drawn labels, the split and the skeleton are in {out}")
     return 2 if errors else 1 if unreadable else 0
 

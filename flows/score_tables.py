@@ -54,15 +54,17 @@ class Table:
         gap = " " if len(self.header) < 8 else ""  # the paper's twelve columns just fit in 80
         for at, name in enumerate(self.header):
             table.add_column(
-                Text(gap + name if at else name), justify=self.align if at else "left", no_wrap=True
+                _text(gap + name if at else name),
+                justify=self.align if at else "left",
+                no_wrap=True,
             )
         for row in self.rows:
-            table.add_row(Text(row[0]), *(Text(gap + cell) for cell in row[1:]))
+            table.add_row(_text(row[0]), *(_text(gap + cell) for cell in row[1:]))
         console = Console(highlight=False)
-        console.print(Text(f"\n{self.title}", style="bold"))
+        console.print(_text(f"\n{self.title}"), style="bold")
         Console(width=10_000).print(table)
         if self.note:
-            console.print(Text(self.note, style="dim"))
+            console.print(_text(self.note), style="dim")
 
     def to_markdown(self) -> str:
         rows = [self.header, ["---"] * len(self.header), *self.rows]
@@ -71,8 +73,8 @@ class Table:
 
 
 def say(text: str) -> None:
-    """Print a line that may hold names from the user's files, and so is never read as markup."""
-    Console().print(Text(text), soft_wrap=True)
+    """Print a line that may hold names from the user's files."""
+    Console().print(_text(text), soft_wrap=True)
 
 
 def print_scores(scores: Scores, preset: str = "default") -> None:
@@ -155,6 +157,11 @@ def difference_cells(difference: metrics.Interval) -> list[str]:
 def figure(value: float, style: str = ".1f") -> str:
     """A number for a table, or a dash where there is none."""
     return format(value, style) if math.isfinite(value) else "-"
+
+
+def _text(text: str) -> Text:
+    """Plain text: neither Rich's markup nor the terminal's control codes take effect."""
+    return Text("".join(mark if mark.isprintable() or mark == "\n" else "?" for mark in text))
 
 
 def _row(name: str, values: Iterable[float]) -> list[str]:

@@ -65,7 +65,7 @@ class Annotation(BaseModel):
     bbox: Numbers = []
     area: float | None = None
     iscrowd: bool | None = False
-    score: float = 0.0
+    score: float | None = None
     file_name: str | None = None
 
     @property
@@ -82,7 +82,7 @@ class Annotation(BaseModel):
 
 class Category(BaseModel):
     id: Id
-    name: str = ""
+    name: str | None = None
     keypoints: list[Annotated[str, BeforeValidator(str)]] | None = None
     skeleton: list[list[Id]] | None = None
     sigmas: list[Annotated[float, Field(gt=0)]] | None = None

@@ -110,8 +110,8 @@ def _certificates(folder: Path) -> Table:
         )
     header = ["Method", "Certified", "Share", "Median gap, uncertified", "Largest gap"]
     note = (
-        "A gap is a pose's energy less the proved lower bound. A certified pose is the model's best "
-        "on the whole grid, which does not make it right."
+        "A gap is a pose's energy less the proved lower bound. A certified pose is the model's "
+        "best on the whole grid, which does not make it right."
     )
     return Table("Certificates", [*header, "Median nodes", "Median CPU ms"], rows, note)
 

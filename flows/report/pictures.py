@@ -22,15 +22,15 @@ from pose_core.errors import InputError
 if TYPE_CHECKING:
     from pose_core.model import Model
 
-_SIDE = 260  # pixels; at this size even noise keeps the whole gallery under 8 MB
+_SIDE = 220  # pixels; at this size even noise keeps the whole gallery under 8 MB
 _PER_GROUP = {"Best": 5, "Worst": 5, "Most changed": 3}
-_MOST_MAPS = 24
+_MOST_MAPS, _MAP_SIDE = 24, 180
 _GLYPH = 22
 
 
 @dataclass
 class Card:
-    """A figure in the gallery: (caption, data URI) for the method, and for the one it is set by."""
+    """A figure in the gallery: a (caption, data URI) for each method shown."""
 
     method: str
     group: str
@@ -39,7 +39,7 @@ class Card:
 
 
 def gallery(scores: Scores, methods: Sequence[str]) -> dict[str, list[Card]]:
-    """By group, each method's best and worst figures, and those most changed from the one before."""
+    """Each method's best and worst figures, and those most changed from the method before."""
     cards: dict[str, list[Card]] = {group: [] for group in _PER_GROUP}
     wanted = defaultdict(list)
     for method, group, at, shown in _choose(scores, methods):
@@ -57,7 +57,7 @@ def gallery(scores: Scores, methods: Sequence[str]) -> dict[str, list[Card]]:
                 result = scores.methods[method]
                 sticks, right = result.predictions.sticks[at], result.hits[at]
                 picture = draw_figure(image, sticks, skeleton, figure.box, _SIDE, figure.keypoints)
-                count = f"{np.nansum(right):.0f} of {np.isfinite(right).sum()}"
+                count = f"{np.nansum(right):.0f}/{np.isfinite(right).sum()}"
                 card.pictures.append((f"{method}: {count}", _data_uri(picture)))
     drawn = {group: [card for card in own if card.pictures] for group, own in cards.items()}
     return {group: own for group, own in drawn.items() if own}
@@ -118,7 +118,7 @@ def unary_maps(model: "Model", figures: Sequence[Figure]) -> list[tuple[str, str
     else:
         return []
     photo = Image.fromarray(working)
-    photo.thumbnail((_SIDE * 2 // 3,) * 2)
+    photo.thumbnail((_MAP_SIDE, _MAP_SIDE))
     found = [(figure.name, _data_uri(photo))]
     unaries = model.unaries(compute_features(working, model.settings.features))
     for name, costs in list(unaries.items())[:_MOST_MAPS]:

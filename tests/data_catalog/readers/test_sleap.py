@@ -1,0 +1,44 @@
+import sys
+
+import numpy as np
+import pytest
+import sleap_io
+
+from data_catalog import open_dataset, read_image
+from data_catalog.loader import inspect_dataset
+from pose_core import InputError
+
+
+def save(project, **options):
+    skeleton = sleap_io.Skeleton(list(project.names), edges=[("nose", "tail")])
+    video = sleap_io.load_video([str(project.folder / image) for image in project.images])
+    frames = [
+        sleap_io.LabeledFrame(video, n, [sleap_io.Instance.from_numpy(points, skeleton)])
+        for n, points in enumerate(project.keypoints)
+    ]
+    sleap_io.Labels(frames).save(str(path := project.folder / "labels.slp"), **options)
+    return path
+
+
+def test_a_project_over_image_files(project):
+    assert "edges" in project.assert_reads(save(project)).skeleton_source
+
+
+def test_a_package_gives_up_its_embedded_frames(project):
+    dataset = open_dataset(save(project, embed="user", verbose=False))
+    figures = sorted(dataset.train + dataset.test, key=lambda figure: figure.name)
+    np.testing.assert_equal([figure.keypoints for figure in figures], list(project.keypoints))
+    assert read_image(figures[0].path).shape == (80, 100, 3)
+
+
+def test_the_sample_from_sleap(real_data, project):
+    dataset, errors = inspect_dataset(real_data / "formats" / "sleap")
+    np.testing.assert_allclose(dataset.test[0].keypoints[0], [92.652, 202.726], atol=1e-3)
+    assert read_image(dataset.test[1].path).shape == (384, 384, 3)
+    assert "at least two images" in errors[0]
+
+
+def test_without_the_extra_the_error_says_how_to_get_it(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sleap_io", None)
+    with pytest.raises(InputError, match=r"pip install .*\[sleap\]"):
+        open_dataset(project.write("labels.slp", ""))
