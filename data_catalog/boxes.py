@@ -61,7 +61,7 @@ def _from_csv(file: Path) -> Iterator[tuple[str, Box, None]]:
 def _from_coco(file: Path) -> Iterator[tuple[str, Box, int | str]]:
     entries, names = coco.parse(file), {}
     if isinstance(entries, coco.Document):
-        entries, names = entries.annotations, {one.id: one.file_name for one in entries.images}
+        names, entries = {one.id: one.file_name for one in entries.images}, entries.annotations
     for entry in entries:
         if (box := entry.box) and not entry.iscrowd:
             written = entry.file_name or names.get(entry.image_id, str(entry.image_id))

@@ -41,7 +41,7 @@ def write_coco_results(
 
 def write_deeplabcut(path: Path, skeleton: Skeleton, poses: Iterable[tuple[str, Pose]]) -> None:
     """Write a DeepLabCut CSV, in its multi-animal form if an image has several figures."""
-    rows = defaultdict(list)
+    rows: dict[str, list[float]] = defaultdict(list)
     for name, pose in poses:
         rows[image_of(name)] += _triples(skeleton, pose)
     parts = [name for name in skeleton.keypoints for _ in range(3)]

@@ -92,7 +92,7 @@ def _pose(seed: int, size: float = 120, frame: tuple[int, int] | None = None) ->
 
     lean = rng.normal(0, 0.18)
     chest = -bone(0.3, lean)
-    at = {"neck": chest - bone(0.04, lean)}
+    at: dict[str, Floats] = {"neck": chest - bone(0.04, lean)}
     at["head_top"] = at["neck"] - bone(0.16, lean + rng.normal(0, 0.2))
     for side, out in ("right", -1), ("left", 1):
         arm, leg = lean + out * rng.normal(0.7, 0.7), out * rng.normal(0.12, 0.28)

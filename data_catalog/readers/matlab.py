@@ -78,8 +78,8 @@ def read_joints(path: Path) -> Floats:
             f"{path}: the joints have shape {joints.shape}. Expected (K, 2, images) as in PARSE, "
             "(3, K, images) as in LSP, or (K, 3, images) as in LSP extended, with K above 3."
         )
-    labelled = np.isfinite(points).all(axis=-1) & points.any(axis=-1)  # 1-based, so (0, 0) is none
-    return np.where(labelled[..., None], points - 1, np.nan)
+    labelled = np.isfinite(points).all(axis=-1, keepdims=True) & points.any(axis=-1, keepdims=True)
+    return np.where(labelled, points - 1, np.nan)  # MATLAB counts from 1, so (0, 0) is no point
 
 
 def _read_array(path: Path) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ from data_catalog.readers.labels import (
     read_yaml,
     some,
 )
+from pose_core.arrays import Bools
 from pose_core.errors import InputError
 
 DESCRIPTION = "a YOLO pose .yaml file"
@@ -124,11 +125,11 @@ def _read_image_labels(image: Path, config: Config, split: Split) -> list[tuple[
             raise InputError(
                 f"{file}, line {number}: expected {5 + count * values} numbers, as kpt_shape says."
             ) from None
-        labelled = (points[:, 2:] > 0).all(axis=1) & (points[:, :2] > 0).any(axis=1)
+        labelled: Bools = (points[:, 2:] > 0).all(axis=1) & (points[:, :2] > 0).any(axis=1)
         if (points[labelled, :2] > 2).any():
             raise InputError(f"{file}, line {number}: divide the pixels by the image's size.")
         keypoints = np.where(labelled[:, None], points[:, :2] * size, np.nan)
-        left, top, width, height = [*(row[:2] - row[2:4] / 2) * size, *row[2:4] * size]
-        box = (float(left), float(top), float(width), float(height)) if min(row[2:4]) > 0 else None
+        x, y, width, height = (row[:4] * np.tile(size, 2)).tolist()
+        box = (x - width / 2, y - height / 2, width, height) if min(width, height) > 0 else None
         figures.append((kind, Instance(image.as_posix(), keypoints, image, box, split=split)))
     return figures

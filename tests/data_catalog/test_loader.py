@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,14 @@ def test_lsp_written_out_reads_back_the_same(real_data, project, kind):
     (project.folder / "images").symlink_to(real_data / "lsp" / "images")
     path = project.write("a.json" if kind == "coco" else "a.csv", getattr(project, kind)())
     assert project.assert_reads(path).skeleton.model_dump() == lsp.skeleton.model_dump()
+
+
+def test_the_skeleton_files_in_the_manual(project, request):
+    manual = (request.config.rootpath / "docs" / "own-data.md").read_text("utf-8")
+    labels = project.write("labels.json", project.coco())
+    edges, parts = (
+        open_dataset(labels, project.write("mine.yaml", text))
+        for text in re.findall(r"```yaml\n(.*?)```", manual, flags=re.S)
+    )
+    assert edges.sigmas == (0.03, 0.04, 0.04, 0.08)
+    assert parts.skeleton.part_names == ("body", "nose")
