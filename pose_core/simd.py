@@ -6,11 +6,11 @@ LLVM splits a vector into whatever registers the machine has, so this is portabl
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
@@ -56,6 +56,18 @@ def _broadcast(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, _INDICES(None))
 
 
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _fold(combine: Callable[..., Any], builder: Any, vector: Any) -> Any:
+    """Combine the lanes in pairs until one is left."""
+    for half in (LANES >> k for k in range(1, LANES.bit_length())):
+        partners = _INDICES([(lane + half) % LANES for lane in range(LANES)])
+        vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that starts at a flat index of a contiguous float32 array."""
@@ -82,10 +94,7 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
-
-    return _instruction(_Vector(), emit, a, b)
+    return _instruction(_Vector(), _lesser, a, b)
 
 
 @intrinsic
@@ -102,14 +111,13 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def lowest(_: Any, vector: Any) -> Any:
     """The least lane."""
+    return _instruction(types.float32, partial(_fold, _lesser), vector)
 
-    def emit(builder: Any, vector: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [_FLOATS])
-        name = f"llvm.vector.reduce.fmin.v{LANES}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(reduce, [vector], fastmath=("nnan",))
 
-    return _instruction(types.float32, emit, vector)
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    return _instruction(types.float32, partial(_fold, ir.IRBuilder.fadd), vector)
 
 
 def _define(operation: Any, opcode: str) -> None:

@@ -1,6 +1,7 @@
 """Exact inference: the tree's tables, and the searches that add loop terms to them."""
 
 from pose_core.inference.budget import Budget
+from pose_core.inference.export import best_states, restrict, surviving_states, write_cfn
 from pose_core.inference.marginals import marginals, min_marginals
 from pose_core.inference.problem import Problem
 from pose_core.inference.solve import Solution, solve
@@ -10,8 +11,12 @@ __all__ = [
     "Budget",
     "Problem",
     "Solution",
+    "best_states",
     "compile_inference",
     "marginals",
     "min_marginals",
+    "restrict",
     "solve",
+    "surviving_states",
+    "write_cfn",
 ]

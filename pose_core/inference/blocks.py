@@ -1,101 +1,200 @@
+"""The default solver: branch and bound over blocks of parts that are independent given the rest.
+
+A pose's energy is the tree's minimum plus its *cost*: each part's excess given its parent, and
+the loop terms. All of these are 0 or more. Once some parts are placed, the others fall into
+*blocks* that share no edge, and a block's least cost depends only on its *context*, the placed
+parts that it touches. So the costs of blocks are added where Algorithm 1 would enumerate their
+product, and each is remembered for every pose that has the same context.
+
+The search asks "is there a cost under this limit?" for a rising limit. A block's answer is its
+least cost, or else the limit as a lower bound. Contexts travel in batches, so a loop term is only
+ever called on whole arrays.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
-from pose_core.inference import region as R
-from pose_core.inference.edges import Edge
-from pose_core.inference.region import Empty, Region
+from pose_core.arrays import Floats, Ints
+from pose_core.errors import InputError
+from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter
+from pose_core.inference.memo import Memo
+from pose_core.inference.problem import Problem
+from pose_core.inference.rows import Questions, Rows, ask, extend, record, share
 
-TOL = 1e-4
-FIRST = 128
-STALL = 0.1
-LOG = False
+_GROWTH = 4.0
+"""Each limit is chosen to take about this many times the work of the one before."""
+_SMALL_ROUND = 1_500_000
+"""A round of less work than this is mostly overhead."""
 
 
-def search_blocks(problem, meter):
+def search_blocks(problem: Problem, meter: Meter) -> tuple[Ints, float]:
+    """The best pose found, and a lower bound on the energy above the tree's minimum."""
     tree = problem.tree
-    pose = tree.best_pose
-    upper = problem.energy(pose) - tree.offset
-    if upper - TOL <= tree.minimum:
-        return pose, tree.minimum
-    marginals = tree.min_marginals(upper)
-    alive = [np.flatnonzero(m < upper - TOL) for m in marginals]
-    level = min(
-        [np.partition(m[a], FIRST)[FIRST] for m, a in zip(marginals, alive) if len(a) > FIRST],
-        default=upper,
-    )
-    lower = tree.minimum
-    for level in (level, np.inf):
-        level = min(level, upper - TOL)
-        alive_now = [a[m[a] < level] for m, a in zip(marginals, alive)]
-        if not all(map(len, alive_now)):
+    ceiling = problem.loop_costs(tree.best_pose[None])[0] - SLACK
+    if ceiling <= 0:
+        return tree.best_pose, 0.0
+    root, proved = Block(problem, set(tree.order), meter), 0.0
+    with contextlib.suppress(Exhausted):
+        for bound in _raise_limit(root, ceiling, meter):
+            proved = bound
+    if root.memo.upper.min(initial=np.inf) < np.inf:
+        return tree.complete(root.choices({})), proved
+    if proved >= ceiling:
+        return tree.best_pose, proved
+    return min(tree.best_pose, _dive(problem, proved), key=problem.energy), proved
+
+
+def _raise_limit(root: "Block", ceiling: float, meter: Meter) -> Iterator[float]:
+    """Ever higher lower bounds on the least cost, until one reaches it or the ceiling.
+
+    Work grows about exponentially with the limit, so all rounds together cost little more than
+    the last. A round that turns out far dearer than planned is dropped for a smaller step.
+    """
+    entry, budget = root.memo.find(np.zeros((1, 0), np.int32), np.zeros(0, int)), meter.work_limit
+    proved, step, last = 0.0, min(ceiling, 1.5), _SMALL_ROUND
+    while proved < min(ceiling, root.memo.upper[0]):
+        start, limit = meter.work, min(proved + step, ceiling)
+        meter.work_limit = min(budget, start + 4 * _GROWTH * last)
+        try:
+            root.solve(entry, np.array([limit]))
+        except Exhausted as reason:
+            if reason.args == ("memory",) or meter.work_limit == budget:
+                raise
+            step, last = (limit - proved) / 4, 2 * last
             continue
-        region = start(problem, alive_now, meter)
-        low, up, found = descend(region, tree.root, upper - TOL)
-        if found:
-            upper, pose = up, np.array([found[p] for p in range(len(pose))])
-        lower = max(lower, min(low, level))
-        if level >= upper - TOL:
-            break
-    return pose, lower
+        growth, last = (meter.work - start) / last, max(meter.work - start, _SMALL_ROUND)
+        step *= np.clip(math.log(_GROWTH) / math.log(max(growth, 1.1)), 0.5, 1.5)
+        proved = root.memo.lower[0] if root.memo.lower[0] < np.finfo(np.float32).max else np.inf
+        yield proved
 
 
-def start(problem, alive, meter):
+def _dive(problem: Problem, reach: float) -> Ints:
+    """A good pose at once: each part in turn takes its best state given those before it."""
     tree = problem.tree
-    beliefs = {p: np.zeros(len(a)) for p, a in enumerate(alive)}
-    beliefs[tree.root] += tree.inside[tree.root][alive[tree.root]]
-    edges = []
-    for part, link in tree.links.items():
-        parent = tree.parents[part]
-        shares = -tree.inside[part][alive[part]], tree.messages[part][alive[parent]]
-        edges.append(Edge((part, parent), [s.astype(float) for s in shares], link))
-    pairs = {}
-    for term in problem.loops:
-        i, j = sorted(term.parts)
-        pairs.setdefault((j, i) if tree.parents[j] == i else (i, j), []).append(term)
-    for parts, terms in pairs.items():
-        edges.append(Edge(parts, [np.zeros(len(alive[p])) for p in parts], None, tuple(terms)))
-    return Region(dict(enumerate(alive)), beliefs, edges, meter)
+    pose = np.zeros(len(tree.order), np.int64)
+    for depth, part in enumerate(tree.order):
+        _, states, costs, _ = tree.shortlist(part, pose[tree.parents[part]], reach if depth else 0)
+        for term in problem.loops:
+            if set(term.parts) - set(tree.order[:depth]) == {part}:
+                pair = (states if p == part else np.full_like(states, pose[p]) for p in term.parts)
+                costs = costs + term.floor(*pair)
+        pose[part] = states[costs.argmin()]
+    return pose
 
 
-def descend(region, root, cutoff, depth=0):
-    meter = region.meter
-    meter.nodes += 1
-    upper, pose = np.inf, None
-    bound, tours = region.bound, 0
-    try:
-        while not meter.exhausted:
-            region.tabulate(cutoff)
-            order, tree = region.plan(root)
-            region.tour(root, tree, cutoff, tours % 2, R.GAMMA)
-            tours += 1
-            energy, found = region.decode(order)
-            if energy < cutoff:
-                upper, pose, cutoff = energy, found, energy - TOL
-            gain, bound = region.bound - bound, region.bound
-            if LOG:
-                print(" " * depth, f"{bound:.3f} {cutoff:.3f}", [len(s) for s in region.states.values()])
-            if bound >= cutoff:
-                return cutoff, upper, pose
-            if tours > 1 and not gain > STALL * (cutoff - bound):
-                break
-    except Empty:
-        return cutoff, upper, pose
-    if meter.exhausted:
-        return bound, upper, pose
-    part = next(p for p in order if len(region.states[p]) > 1)
-    states, belief = region.states[part], region.beliefs[part]
-    half = split(region, part)
-    lower = np.inf
-    for side in half, ~half:
-        child = region.copy()
-        child.keep(part, np.flatnonzero(side))
-        low, up, found = descend(child, root, cutoff, depth + 1)
-        lower = min(lower, low)
-        if found:
-            upper, pose, cutoff = up, found, up - TOL
-    return lower, upper, pose
+class Block:
+    """Connected parts, to be placed given their context. `part` goes first and splits the rest."""
+
+    def __init__(self, problem: Problem, parts: set[int], meter: Meter) -> None:
+        self._tree, self._meter, parents = problem.tree, meter, problem.parents
+        loops = [set(term.parts) for term in problem.loops if parts & set(term.parts)]
+        edges = loops + [{part, parents[part]} for part in parts if parents[part] >= 0]
+        ready = [part for part in self._tree.order if part in parts and parents[part] not in parts]
+        # A part that closes loops goes first, so that their costs prune as early as they can.
+        self.part = max(ready, key=lambda part: sum(pair & parts == {part} for pair in loops))
+        self.context = sorted(set().union(*edges) - parts)
+        self.memo = Memo(len(self.context), meter)
+        column = [*self.context, self.part].index
+        self._parent = column(parents[self.part]) if self.context else None
+        self._terms = [
+            (term, *map(column, term.parts))
+            for term in problem.loops
+            if set(term.parts) & parts == {self.part}
+        ]
+        self._blocks = [
+            Block(problem, rest, meter)
+            for rest in _components(parts - {self.part}, edges)
+            if any(rest & pair for pair in loops)  # elsewhere the tree's own choice costs nothing
+        ]
+        self._columns = [np.array([*map(column, block.context)]) for block in self._blocks]
+
+    def solve(self, entries: Ints, limits: Floats) -> None:
+        """Raise each entry's lower bound to its limit, or to its least cost if that is less."""
+        self._meter.spend(2 * CALL + 60 * len(entries))
+        memo = self.memo
+        parent_states = memo.contexts[entries, self._parent] if self.context else entries
+        questions = ask(entries, limits, parent_states.astype(np.int64))
+        for rows in self._branch(questions):
+            self._bound(rows)
+        memo.lower[questions.entries] = np.minimum(questions.limits, memo.upper[questions.entries])
+
+    def choices(self, chosen: dict[int, int]) -> dict[int, int]:
+        """Add this block's best states to those chosen for its context."""
+        chosen[self.part] = self.memo.choice([chosen[part] for part in self.context])
+        for block in self._blocks:
+            block.choices(chosen)
+        return chosen
+
+    def _branch(self, questions: Questions) -> Iterator[Rows]:
+        """Each context with each state of the part whose excess is under the context's limit."""
+        cursor, first, end = (0, 0), 0, 0
+        while cursor[0] < len(questions.entries):
+            if questions.groups[cursor[0]] == end:
+                lists = self._tree.shortlists(
+                    self.part, questions.parent_states[end:], questions.reaches[end:]
+                )
+                self._meter.spend(4 * CALL + lists.work)
+                first, end = end, end + len(lists.starts) - 1
+            rows, cursor = extend(
+                questions, lists, first, self.memo.contexts, self.memo.upper, cursor
+            )
+            self._meter.spend(CALL + 10 * len(rows.costs))
+            self._meter.nodes += len(rows.costs)
+            yield rows
+
+    def _bound(self, rows: Rows) -> None:
+        """Add to each row its loop terms and the blocks below it, dropping it at its limit.
+
+        A term with a lower bound is paid in full only by the rows that outlast all the rest.
+        """
+        for term, i, j in self._terms:
+            if len(rows.costs):
+                self._meter.spend(2 * CALL + 20 * len(rows.costs))
+                rows = rows.plus(term.floor(*rows.pairs(i, j)))
+        if self._blocks and len(rows.costs):
+            rows = rows.plus(self._solve_blocks(rows))
+        for term, i, j in self._terms:
+            if term.lower_bound and len(rows.costs):
+                self._meter.spend(5 * CALL + 1000 * len(rows.costs))
+                cost, floor = term(*rows.pairs(i, j)), term.floor(*rows.pairs(i, j))
+                if (floor > cost * (1 + 1e-6) + SLACK).any():
+                    raise InputError(
+                        f"term {term.name!r} has a lower bound above its cost: lower it"
+                    )
+                rows = rows.plus(np.maximum(cost - floor, 0))
+        record(*rows[:3], self.memo.upper, self.memo.choices)
+
+    def _solve_blocks(self, rows: Rows) -> Floats:
+        """The summed least costs of the blocks below each row; inf if they pass its limit.
+
+        The blocks share what a row has left, because proving a little about each is far cheaper
+        than proving a lot about one.
+        """
+        memos = [block.memo for block in self._blocks]
+        self._meter.spend(len(memos) * (2 * CALL + 60 * len(rows.costs)))
+        entries = [
+            memo.find(rows.states, at) for memo, at in zip(memos, self._columns, strict=True)
+        ]
+        lower = np.array([memo.lower[at] for memo, at in zip(memos, entries, strict=True)])
+        unsolved = lower < [memo.upper[at] for memo, at in zip(memos, entries, strict=True)]
+        for _ in memos:  # a row outlasts a pass only if one of its blocks was solved in it
+            for k, block in enumerate(self._blocks):
+                asking, limits = share(rows.costs, rows.limits, lower, unsolved, k)
+                if len(asking):
+                    asked = entries[k][asking]
+                    block.solve(asked, limits)
+                    lower[k, asking] = known = block.memo.lower[asked]
+                    unsolved[k, asking] = known < block.memo.upper[asked]
+        return np.where(unsolved.any(axis=0), np.inf, lower.sum(axis=0))
 
 
-def split(region, part):
-    n = len(region.states[part])
-    half = np.arange(n) < n // 2
-    return half if half[region.beliefs[part].argmin()] else ~half
+def _components(parts: set[int], edges: list[set[int]]) -> list[set[int]]:
+    groups = [{part} for part in parts]
+    for edge in edges:
+        if edge <= parts:
+            joined = set().union(*(group for group in groups if group & edge))
+            groups = [group for group in groups if not group & edge] + [joined]
+    return sorted(groups, key=min)

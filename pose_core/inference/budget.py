@@ -2,18 +2,23 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pose_core.errors import InputError
 
-SLACK = 1e-4
+SLACK = 1e-5
 """A search does not look for a pose that would gain less energy than this."""
+
+CALL = 10_000
+"""The work of a few NumPy calls on small arrays."""
 
 
 @dataclass(frozen=True)
 class Budget:
     """Limits on the search, beyond the tree's own tables."""
 
-    work: int = 60_000_000_000
-    """In steps that each cost about as much as one pair of states looked up: a nanosecond."""
+    work: int = 20_000_000_000
+    """Counted in steps of very roughly a nanosecond on one core."""
     memory_mb: int = 1000
 
     def __post_init__(self) -> None:
@@ -21,17 +26,33 @@ class Budget:
             raise InputError(f"{self} is not a budget: use numbers of 0 or more")
 
 
+class Exhausted(Exception):
+    """A search reached a limit. What it has proved so far still holds."""
+
+
 @dataclass
 class Meter:
-    """What a search has spent so far."""
+    """What a search has spent so far. It raises `Exhausted` in place of passing a limit."""
 
-    budget: Budget
+    work_limit: float
+    memory_limit: float
     work: int = 0
-    nodes: int = 0
+    memory: int = 0
+    nodes: int = 1
 
-    @property
-    def exhausted(self) -> bool:
-        return self.work >= self.budget.work
+    def spend(self, work: int) -> None:
+        if self.work + work > self.work_limit:
+            raise Exhausted("work")
+        self.work += int(work)
 
-    def fits(self, nbytes: int) -> bool:
-        return nbytes <= self.budget.memory_mb * 2**20
+    def allocate(self, nbytes: int) -> None:
+        if self.memory + nbytes > self.memory_limit:
+            raise Exhausted("memory")
+        self.memory += nbytes
+
+
+def grown(array: np.ndarray, size: int) -> np.ndarray:
+    """The array with zeros added to make `size` rows."""
+    larger = np.zeros((size, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger

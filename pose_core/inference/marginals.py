@@ -4,8 +4,9 @@ import numpy as np
 
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
+from pose_core.inference.links import Link, TableLink
 from pose_core.inference.problem import Problem
-from pose_core.inference.tree import Link, TableLink, without
+from pose_core.inference.tree import without
 from pose_core.kinematics.sum_product import find_horizon, sum_over_spring, sum_over_table
 
 

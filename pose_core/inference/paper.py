@@ -9,10 +9,12 @@ range minimum query in O(1). The compiled loop hands back to Python for a list t
 to have a batch of poses priced, so that a loop term can be any vectorised function.
 """
 
+import contextlib
+
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
-from pose_core.inference.budget import SLACK, Meter
+from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter, grown
 from pose_core.inference.problem import Problem
 from pose_core.jit import kernel
 
@@ -23,90 +25,84 @@ _DEPTH, _AT = -2, -1
 """A region is a row: its best pose, then which part is being split and at which range."""
 
 _BATCH = 2**14
-_SPLIT, _POSE, _LIST = 10, 100, 30_000
-"""The work of a split, of pricing one term of a pose, and of starting a list."""
+_SPLIT, _PRICE, _PRICE_BOUNDED = 10, 100, 1000
+"""The work of a split, and of one term of one pose: a term with a lower bound is a dear one."""
 
 
 def search_paper(problem: Problem, meter: Meter) -> tuple[Ints, float]:
-    """The best pose found, and a lower bound above the tree's offset."""
-    tree, pose = problem.tree, problem.tree.best_pose
-    upper = problem.energy(pose) - tree.offset
-    meter.nodes = 1
-    if upper - SLACK <= tree.minimum:
-        return pose, tree.minimum
-    lists = _Lists(problem, upper, meter)
-    regions = np.array([[*pose, 0, 0]], np.int32)
-    queue, energies = np.array([(tree.minimum, 0)], _ENTRY), np.array([tree.minimum])
-    made = priced = queued = 1
-    order, parents = np.array(tree.order), np.array(tree.parents)
-    while not meter.exhausted:
-        if made == len(regions):
-            size = made + max(made // 2, 64)
-            if not meter.fits(lists.ranges.nbytes + 2 * size * (regions[0].nbytes + 24)):
-                break
-            regions, queue, energies = (_grown(a, size) for a in (regions, queue, energies))
-        limit = min(priced + _BATCH, len(regions))
-        made, queued, splits, part, state = _advance(
-            order, parents, lists.starts, lists.slots, lists.ranges,
-            regions, energies, made, limit, queue, queued, upper - SLACK,
-        )  # fmt: skip
-        meter.nodes, meter.work = meter.nodes + 2 * splits, meter.work + _SPLIT * splits
-        if part >= 0:
-            if not lists.add(part, state, upper, 2 * (regions.nbytes + 24 * len(regions))):
-                break
-            if made - priced <= priced // 8:
-                continue
-        if made > priced:
-            poses = regions[priced:made, :_DEPTH].T.astype(np.int64, order="C")
-            costs = energies[priced:made] + sum(t(*poses[list(t.parts)]) for t in problem.loops)
-            meter.work += len(problem.loops) * (_LIST + _POSE * (made - priced))
-            if costs.min() < upper:
-                pose, upper = poses[:, costs.argmin()], costs.min()
-            priced = made
-        if not queued or queue[0]["bound"] >= upper - SLACK:
-            break
-    pending = [*queue["bound"][: min(queued, 1)], energies[priced:made].min(initial=np.inf)]
-    return pose, min(upper - SLACK, *pending)
+    """The best pose found, and a lower bound on the energy above the tree's minimum."""
+    search = _Search(problem, meter)
+    with contextlib.suppress(Exhausted):
+        while search.lower < search.upper - SLACK:
+            search.advance()
+    return search.pose, search.lower
 
 
-class _Lists:
-    """The tournaments built so far. `slots[starts[part] + parent's state]` finds one; 0 is none."""
+class _Search:
+    """The state of Algorithm 1. Energies are counted from the tree's minimum."""
 
-    def __init__(self, problem: Problem, upper: float, meter: Meter) -> None:
-        self._tree, self._meter = problem.tree, meter
-        self._marginals = problem.tree.min_marginals(upper)
-        self._states = [np.flatnonzero(table < upper) for table in self._marginals]
-        self._inside = [t[s] for t, s in zip(problem.tree.inside, self._states, strict=True)]
+    def __init__(self, problem: Problem, meter: Meter) -> None:
+        self._problem, self._meter = problem, meter
+        self._order, self._parents = np.array(problem.tree.order), np.array(problem.parents)
+        self.pose, self.lower = problem.tree.best_pose, 0.0
+        self.upper = float(problem.loop_costs(self.pose[None])[0])
+        self._regions = np.array([[*self.pose, 0, 0]], np.int32)
+        self._bounds, self._queue = np.zeros(1), np.zeros(1, _ENTRY)
+        self._made = self._priced = self._queued = 1
         sizes = [problem.grids[parent].size if parent >= 0 else 1 for parent in problem.parents]
-        self.starts, self.slots = np.cumsum([0, *sizes]), np.zeros(sum(sizes), np.int32)
-        self.ranges, self._used = np.empty(1, _RANGE), 1
+        self._starts, self._slots = np.cumsum([0, *sizes]), np.zeros(sum(sizes), np.int32)
+        """slots[starts[part] + parent's state] is where a list's ranges begin; 0 is not yet."""
+        self._ranges, self._used = np.zeros(1, _RANGE), 1
 
-    def add(self, part: int, parent_state: int, upper: float, other_bytes: int) -> bool:
-        """Build one list, unless there is no memory for it."""
-        tree, states, costs = self._tree, self._states[part], self._inside[part]
-        if part == tree.root:
-            least = reached = tree.minimum
-        else:
-            costs = costs + tree.links[part].reverse.table(np.array([parent_state]), states)[0]
-            least = tree.messages[part][parent_state]
-            reached = self._marginals[tree.parents[part]][parent_state]
-        kept = np.flatnonzero(costs <= max(least + upper - reached, costs.min()))
-        end = self._used + 2 * len(kept) - 1
-        if end > len(self.ranges):
-            if not self._meter.fits(other_bytes + 3 * end * _RANGE.itemsize) or end > 2**30:
-                return False
-            self.ranges = _grown(self.ranges, 2 * end)
-        excess = np.maximum(costs[kept] - np.float32(least), 0)
-        _hold_tournament(states[kept], excess, self.ranges[self._used : end])
-        self.slots[self.starts[part] + parent_state], self._used = self._used, end
-        self._meter.work += _LIST + 8 * len(states)
-        return True
+    def advance(self) -> None:
+        if self._made == len(self._regions):
+            size = self._made * 3 // 2 + 256
+            self._regions, self._bounds, self._queue = (
+                self._grow(array, size) for array in (self._regions, self._bounds, self._queue)
+            )
+        self._made, self._queued, splits, part, parent_state = _split_regions(
+            self._order, self._parents, self._starts, self._slots, self._ranges, self._regions,
+            self._bounds, self._made, min(self._priced + _BATCH, len(self._regions)),
+            self._queue, self._queued, self.upper - SLACK,
+        )  # fmt: skip
+        self._meter.nodes += 2 * splits
+        self._meter.spend(CALL + _SPLIT * splits)
+        top = self._queue[0]["bound"] if self._queued else np.inf
+        if part < 0 or self._made - self._priced > self._priced // 8:
+            self._price()
+            self.lower = min(top, self.upper - SLACK)
+        if part >= 0:
+            self._add_list(part, parent_state, max(self.upper - top, 0))
 
+    def _price(self) -> None:
+        """Lower the upper bound with the full energies of the newest regions' best poses."""
+        fresh = slice(self._priced, self._made)
+        poses = self._regions[fresh, :_DEPTH]
+        if len(poses):
+            prices = [
+                _PRICE_BOUNDED if term.lower_bound else _PRICE for term in self._problem.loops
+            ]
+            self._meter.spend(len(prices) * CALL + sum(prices) * len(poses))
+            energies = self._bounds[fresh] + self._problem.loop_costs(poses)
+            if energies.min() < self.upper:
+                self.pose, self.upper = poses[energies.argmin()].astype(np.int64), energies.min()
+        self._priced = self._made
 
-def _grown(array: np.ndarray, size: int) -> np.ndarray:
-    larger = np.empty((size, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+    def _add_list(self, part: int, parent_state: int, reach: float) -> None:
+        _, states, excess, work = self._problem.tree.shortlist(part, parent_state, reach)
+        self._meter.spend(4 * CALL + work)
+        end = self._used + 2 * len(states) - 1
+        if end > len(self._ranges):
+            self._ranges = self._grow(self._ranges, end * 3 // 2)
+        _hold_tournament(states, excess, self._ranges[self._used : end])
+        self._slots[self._starts[part] + parent_state], self._used = self._used, end
+
+    def _grow(self, array: np.ndarray, size: int) -> np.ndarray:
+        if size >= 2**31:
+            raise Exhausted("memory")
+        self._meter.allocate(size * array[0].nbytes)
+        self._meter.memory -= array.nbytes
+        return grown(array, size)
 
 
 @kernel
@@ -133,8 +129,8 @@ def _hold_tournament(states: Ints, excess: Floats, ranges: np.ndarray) -> None:
 
 
 @kernel
-def _advance(order: Ints, parents: Ints, starts: Ints, slots: Ints, ranges: np.ndarray,
-             regions: Ints, energies: Floats, made: int, limit: int, queue: np.ndarray,
+def _split_regions(order: Ints, parents: Ints, starts: Ints, slots: Ints, ranges: np.ndarray,
+             regions: Ints, bounds: Floats, made: int, limit: int, queue: np.ndarray,
              queued: int, cutoff: float) -> tuple[int, int, int, int, int]:  # fmt: skip
     """Split the region with the least bound, again and again, until `limit` regions are made.
 
@@ -173,7 +169,7 @@ def _advance(order: Ints, parents: Ints, starts: Ints, slots: Ints, ranges: np.n
                     if not at:
                         return made, queued, splits, child, given
                     other[child] = ranges[at].state
-            energies[made] = bound
+            bounds[made] = bound
             _sift_up(queue, queued, bound, made)
             made, queued = made + 1, queued + 1
         region[_AT], splits = same, splits + 1

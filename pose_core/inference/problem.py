@@ -8,10 +8,11 @@ import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
-from pose_core.inference.tree import Link, TableLink, Tree
+from pose_core.inference.links import Link, TableLink
+from pose_core.inference.tree import Tree
 from pose_core.kinematics.grid_spring import place_spring
 from pose_core.kinematics.springs import Spring
-from pose_core.loops.terms import CostTable, LoopTerm
+from pose_core.loops.terms import LoopTerm
 from pose_core.states import StateGrid
 
 
@@ -69,7 +70,7 @@ class Problem:
                 table = pairs.pop((i, j)) if (i, j) in pairs else np.zeros((sizes[i], sizes[j]))
                 springs[part] = table if parent == i else table.T
         grids = [StateGrid(height=1, width=size, angles=1) for size in sizes]
-        loops = [LoopTerm("table", parts, CostTable(table)) for parts, table in pairs.items()]
+        loops = [LoopTerm("table", parts, TableLink(table)) for parts, table in pairs.items()]
         return cls(grids, [np.reshape(u, (1, 1, 1, -1)) for u in unaries], parents, springs, loops)
 
     def with_loops(self, loops: Iterable[LoopTerm]) -> Self:
@@ -93,6 +94,12 @@ class Problem:
 
     def energy(self, pose: Ints) -> float:
         return sum(self.terms(pose).values())
+
+    def loop_costs(self, poses: Ints) -> Floats:
+        """The sum of the loop terms for each of the poses (poses, parts)."""
+        states = poses.T.astype(np.int64, order="C")
+        costs = (term(states[term.parts[0]], states[term.parts[1]]) for term in self.loops)
+        return sum(costs, np.zeros(len(poses)))
 
     def _check_unary(self, part: int, unary: Floats) -> Floats:
         unary, shape = np.asarray(unary), self.grids[part].shape
@@ -124,12 +131,12 @@ def _check_parts(name: str, parts: tuple[int, int], count: int) -> None:
 
 
 def _check_table(name: str, table: Floats, shape: tuple[int, int]) -> Floats:
-    table = np.asarray(table, np.float32)
+    table = np.asarray(table, np.float64)
     if table.shape != shape:
         raise InputError(f"{name} has shape {table.shape}; its two parts have {shape} states")
     if not (least := table.min(initial=0)) >= 0:
         raise InputError(f"{name} holds {least}: costs must be 0 or more, so add a constant")
-    return table if table.flags.forc else table.copy()
+    return table
 
 
 def _check_parents(parents: Sequence[int], count: int | None = None) -> None:

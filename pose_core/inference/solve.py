@@ -1,7 +1,7 @@
 """One entry to both solvers, and what they return."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from pose_core.inference.blocks import search_blocks
 from pose_core.inference.budget import Budget, Meter
 from pose_core.inference.paper import search_paper
 from pose_core.inference.problem import Problem
+
+Solver: TypeAlias = Literal["blocks", "paper"]
 
 TOLERANCE = 0.01
 """The most by which a certified pose's energy exceeds its lower bound."""
@@ -46,9 +48,7 @@ class Solution:
         return self.energy <= self.lower_bound + TOLERANCE
 
 
-def solve(
-    problem: Problem, solver: Literal["blocks", "paper"] = "blocks", budget: Budget | None = None
-) -> Solution:
+def solve(problem: Problem, solver: Solver = "blocks", budget: Budget | None = None) -> Solution:
     """Minimise the energy over the whole grid, or go as far as the budget allows.
 
     `paper` is Tian and Sclaroff's Algorithm 1. If no pose has a finite energy, the energy and the
@@ -56,10 +56,10 @@ def solve(
     """
     if solver not in _SOLVERS:
         raise InputError(f"unknown solver {solver!r}: choose from {', '.join(_SOLVERS)}")
-    tree, meter = problem.tree, Meter(budget or Budget())
-    pose, bound = tree.best_pose, tree.minimum
-    if problem.loops and bound < np.inf:
-        pose, bound = _SOLVERS[solver](problem, meter)
-    bound = tree.offset + float(bound) * (1 - _ROUNDING * len(pose))
+    tree, budget = problem.tree, budget or Budget()
+    meter, pose, cost = Meter(budget.work, budget.memory_mb * 2**20), tree.best_pose, 0.0
+    if problem.loops and tree.minimum < np.inf:
+        pose, cost = _SOLVERS[solver](problem, meter)
+    bound = tree.offset + float(tree.minimum + cost) * (1 - _ROUNDING * len(pose))
     terms = problem.terms(pose)
-    return Solution(pose, terms, min(bound, sum(terms.values())), max(meter.nodes, 1), meter.work)
+    return Solution(pose, terms, min(bound, sum(terms.values())), meter.nodes, meter.work)

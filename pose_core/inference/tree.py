@@ -1,45 +1,13 @@
 """The tree's dynamic program, whose tables both solvers recycle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
+from pose_core.inference.links import Link, Shortlister, Shortlists
 from pose_core.jit import kernel
-from pose_core.kinematics.grid_spring import GridSpring
-from pose_core.kinematics.min_plus import table_minima
-from pose_core.loops.terms import submatrix
-
-
-@dataclass(frozen=True)
-class TableLink:
-    """A tree edge given as costs (near states, far states). It acts as a `GridSpring` does."""
-
-    costs: Floats
-
-    @cached_property
-    def reverse(self) -> "TableLink":
-        return TableLink(self.costs.T)
-
-    def __call__(self, near: Ints, far: Ints) -> Floats:
-        return self.costs[near, far]
-
-    def table(self, near: Ints, far: Ints) -> Floats:
-        if self.costs.flags.c_contiguous:
-            return submatrix(self.costs, near, far)
-        return submatrix(self.costs.T, far, near).T.copy()
-
-    def send(self, costs: Floats, cap: float = np.inf) -> Floats:
-        by_rows = self.costs.flags.c_contiguous
-        least = np.full(self.costs.shape[1], cap, np.float32)
-        table_minima(self.costs if by_rows else self.costs.T, costs, by_rows, least)
-        return least
-
-
-Link: TypeAlias = GridSpring | TableLink
 
 
 class Tree:
@@ -90,15 +58,36 @@ class Tree:
 
     @cached_property
     def best_pose(self) -> Ints:
-        """The tree's optimum. Back pointers are recomputed for the one path that needs them."""
+        return self.complete({})
+
+    def complete(self, chosen: dict[int, int]) -> Ints:
+        """The best pose that keeps the chosen states. A chosen part's parent is chosen too.
+
+        Back pointers are recomputed for the one path that needs them.
+        """
         pose = np.zeros(len(self.parents), np.int64)
-        pose[self.root] = self.inside[self.root].argmin()
-        for part in self.order[1:]:
-            parent, inside = pose[self.parents[part]][None], self.inside[part]
-            states = np.flatnonzero(inside <= self.messages[part][parent[0]])
-            springs = self.links[part].reverse.table(parent, states)[0]
-            pose[part] = states[(inside[states] + springs).argmin()]
+        for part in self.order if self.minimum < np.inf else ():
+            if part in chosen:
+                pose[part] = chosen[part]
+            else:
+                pose[part] = self.shortlist(part, pose[self.parents[part]], 0).states[0]
         return pose
+
+    def shortlist(self, part: int, parent_state: int, reach: float) -> Shortlists:
+        return self.shortlists(part, np.array([parent_state]), np.array([reach], np.float64))
+
+    def shortlists(self, part: int, parent_states: Ints, reaches: Floats) -> Shortlists:
+        """For each parent's state, the part's states that are within its reach of the best one.
+
+        To bound memory, this may cover only the first few of the parent's states. The root has
+        one list, whatever state is given.
+        """
+        least = self.messages[part][parent_states] if part != self.root else [self.minimum]
+        return self._shortlisters[part](parent_states, np.array(least, np.float64), reaches)
+
+    @cached_property
+    def _shortlisters(self) -> list[Shortlister]:
+        return [Shortlister(self.links.get(part), costs) for part, costs in enumerate(self.inside)]
 
     def min_marginals(self, cap: float = np.inf) -> list[Floats]:
         """For each state, the least energy of a pose that uses it. Exact where below `cap`."""

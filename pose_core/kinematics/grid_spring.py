@@ -2,33 +2,55 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
-from pose_core.jit import kernel
 from pose_core.kinematics.min_plus import spread
 from pose_core.kinematics.springs import Spring
 from pose_core.states import StateGrid, to_image_frame
 
 
-class End(NamedTuple):
-    """Where each state of a part holds the spring, in whole cells along the spring's axes."""
+@dataclass(frozen=True)
+class End:
+    """Where each state of a part holds the spring, in whole cells along the spring's axes.
+
+    That is the state's cell on the *turned* grid plus its layer's shift. Only a spring whose axes
+    are not the image's turns the grid, and then up to a few cells land on one.
+    """
 
     cells: Ints
-    """(height, width, 2): the (y, x) of each cell of the grid, turned to those axes."""
+    """(height, width, 2): the (y, x) of each cell on the turned grid."""
+    owners: Ints
+    """(turned height, turned width, a few): the flat cells that land on each, then -1."""
     shifts: Ints
-    """(scales, angles, 2): what each layer adds to it."""
+    """(scales, angles, 2)"""
+    turned: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return *self.shifts.shape[:2], *self.cells.shape[:2]
+        """The shape of the turned states."""
+        return *self.shifts.shape[:2], *self.owners.shape[:2]
 
-    def locate(self, states: Ints) -> Ints:
-        """The (scale, angle, y, x) of each state's end: an array (4, states)."""
-        return _locate(self.cells, self.shifts, states)
+    def locate(self, states: Ints) -> tuple[Ints, Ints, Ints]:
+        """The scale, the angle and the (y, x) of each state's end."""
+        scale, angle, y, x = np.unravel_index(states, self.shifts.shape[:2] + self.cells.shape[:2])
+        return scale, angle, self.cells[y, x] + self.shifts[scale, angle]
+
+    def turn(self, values: Floats, merge: np.ufunc = np.minimum, empty: float = np.inf) -> Floats:
+        """Lay flat values on the turned grid, merging those that land together."""
+        if not self.turned:
+            return values.reshape(self.shape)
+        layers = values.reshape(*self.shape[:2], -1)
+        padded = np.pad(layers, [(0, 0), (0, 0), (0, 1)], constant_values=empty)
+        return merge.reduce(padded.take(np.moveaxis(self.owners, -1, 0), axis=-1), axis=2)
+
+    def turn_back(self, values: Floats) -> Floats:
+        """Read each state's value off the turned grid."""
+        if self.turned:
+            values = values.reshape(*self.shape[:2], -1).take(self.cells @ (self.shape[3], 1), -1)
+        return values.ravel()
 
 
 @dataclass(frozen=True)
@@ -42,52 +64,31 @@ class GridSpring:
     scale_costs: Floats
     stiffness: Floats
     """The cost of a stretch of one cell along (y, x)."""
-    rotated: bool
 
     @cached_property
     def reverse(self) -> "GridSpring":
         costs = self.angle_costs.T.copy(), self.scale_costs.T.copy()
-        return GridSpring(self.far, self.near, *costs, self.stiffness, self.rotated)
+        return GridSpring(self.far, self.near, *costs, self.stiffness)
 
     def __call__(self, near: Ints, far: Ints) -> Floats:
-        """The cost of each pair (near[k], far[k])."""
-        a, b = self.near.locate(near), self.far.locate(far)
-        stretch = self.stiffness @ (a[2:] - b[2:]) ** 2
-        return stretch + self.scale_costs[a[0], b[0]] + self.angle_costs[a[1], b[1]]
-
-    def table(self, near: Ints, far: Ints) -> Floats:
-        """The costs (near, far) of all pairs."""
-        ends = self.near.locate(near), self.far.locate(far)
-        return _table(*ends, self.angle_costs, self.scale_costs, self.stiffness)
+        """The cost between states, which broadcast."""
+        (scale, angle, at), (far_scale, far_angle, far_at) = (
+            self.near.locate(near),
+            self.far.locate(far),
+        )
+        stretch = (at - far_at) ** 2 @ self.stiffness
+        return stretch + self.scale_costs[scale, far_scale] + self.angle_costs[angle, far_angle]
 
     def send(self, costs: Floats, cap: float = np.inf) -> Floats:
         """For every far state, the least of a near state's cost plus the spring's, up to `cap`."""
-        if self.rotated:
-            return self.send_between(np.arange(costs.size), costs, np.arange(self.far_size), cap)
-        grid = costs.reshape(self.near.shape)
-        return self._spread(grid, self.near.shifts, self.far.shifts, self.far.shape, cap).ravel()
-
-    def send_between(self, near: Ints, costs: Floats, far: Ints, cap: float) -> Floats:
-        """The same from some near states to some far ones, in the boxes that hold their ends."""
-        sources, targets = self.near.locate(near), self.far.locate(far)
-        (start, shape), (far_start, far_shape) = box(sources, self.near), box(targets, self.far)
-        grid = np.full(shape, np.inf, np.float32)
-        _scatter_minimum(grid, sources, start, costs)
-        shifts = np.full_like(self.near.shifts, start), np.full_like(self.far.shifts, far_start)
-        return gather(self._spread(grid, *shifts, far_shape, cap), targets, far_start)
-
-    @property
-    def far_size(self) -> int:
-        return int(np.prod(self.far.shape))
-
-    def _spread(
-        self, grid: Floats, shifts: Ints, far_shifts: Ints, far_shape: tuple[int, ...], cap: float
-    ) -> Floats:
-        costs = self.angle_costs, self.scale_costs, self.stiffness
-        return spread(grid, shifts, far_shifts, *far_shape[2:], *costs, float(cap))
+        message = spread(
+            self.near.turn(costs), self.near.shifts, self.far.shifts, *self.far.shape[2:],
+            self.angle_costs, self.scale_costs, self.stiffness, float(cap),
+        )  # fmt: skip
+        return self.far.turn_back(message)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def place_spring(spring: Spring, parent: StateGrid, child: StateGrid) -> GridSpring:
     """The spring from child to parent, with its ends rounded to whole cells.
 
@@ -105,69 +106,34 @@ def place_spring(spring: Spring, parent: StateGrid, child: StateGrid) -> GridSpr
         angle_costs=angle_costs.astype(np.float32),
         scale_costs=scale_costs.astype(np.float32) * (scale_costs.size > 1),
         stiffness=spring.position_weight * 0.5 * (parent.step / np.array(spring.sigma[::-1])) ** 2,
-        rotated=spring.rotation != 0,
     )
 
 
 def _place_end(
     spring: Spring, grid: StateGrid, joint: tuple[float, float], offset: tuple[float, float]
 ) -> End:
-    def rounded(xy: Floats) -> Ints:
-        return np.rint(xy @ spring.axes)[..., ::-1].astype(np.int64)
-
+    cells, owners, origin = _turn_grid(grid.height, grid.width, spring.rotation)
     layers = grid.placements(np.arange(0, grid.size, grid.height * grid.width))
-    shifts = (to_image_frame(layers, np.array(joint)) + offset) / grid.step
-    cells = np.stack(np.meshgrid(np.arange(grid.width), np.arange(grid.height)), axis=-1)
-    return End(rounded(cells).copy(), rounded(shifts).reshape(*grid.shape[:2], 2).copy())
+    ends = (to_image_frame(layers, np.array(joint)) + offset) / grid.step
+    shifts = _along_axes(ends, spring.rotation) + origin
+    return End(cells, owners, shifts.reshape(*grid.shape[:2], 2), spring.rotation != 0)
 
 
-def box(ends: Ints, end: End) -> tuple[Ints, tuple[int, ...]]:
-    """The first (y, x) and the shape of the smallest grid that holds these located ends."""
-    start = ends[2:].min(axis=1)
-    return start, (*end.shape[:2], *(ends[2:].max(axis=1) + 1 - start).tolist())
+def _along_axes(xy: Floats, rotation: float) -> Ints:
+    turned = (xy @ (1, 1j)) * np.exp(-1j * rotation)
+    return np.rint(np.stack([turned.imag, turned.real], axis=-1)).astype(np.int64)
 
 
-@kernel
-def gather(grid: Floats, ends: Ints, start: Ints) -> Floats:
-    out = np.empty(ends.shape[1], grid.dtype)
-    for k in range(len(out)):
-        out[k] = grid[ends[0, k], ends[1, k], ends[2, k] - start[0], ends[3, k] - start[1]]
-    return out
-
-
-@kernel
-def _scatter_minimum(grid: Floats, ends: Ints, start: Ints, costs: Floats) -> None:
-    for k in range(len(costs)):
-        at = ends[0, k], ends[1, k], ends[2, k] - start[0], ends[3, k] - start[1]
-        grid[at] = min(grid[at], costs[k])
-
-
-@kernel
-def _locate(cells: Ints, shifts: Ints, states: Ints) -> Ints:
-    angles, plane = np.uint32(shifts.shape[1]), np.uint32(cells.size // 2)
-    flat_cells, flat_shifts = cells.reshape(-1, 2), shifts.reshape(-1, 2)
-    ends = np.empty((4, len(states)), np.int32)
-    for k in range(len(states)):
-        layer, cell = divmod(np.uint32(states[k]), plane)
-        ends[0, k], ends[1, k] = divmod(layer, angles)
-        ends[2, k] = flat_cells[cell, 0] + flat_shifts[layer, 0]
-        ends[3, k] = flat_cells[cell, 1] + flat_shifts[layer, 1]
-    return ends
-
-
-@kernel
-def _table(
-    near: Ints, far: Ints, angle_costs: Floats, scale_costs: Floats, stiffness: Floats
-) -> Floats:
-    count = far.shape[1]
-    out, turning = np.empty((near.shape[1], count), np.float32), np.empty(count, np.float32)
-    along_y, along_x = np.float32(stiffness[0]), np.float32(stiffness[1])
-    for i in range(len(out)):
-        scale, angle, y, x = near[0, i], near[1, i], near[2, i], near[3, i]
-        if i == 0 or scale != near[0, i - 1] or angle != near[1, i - 1]:
-            for j in range(count):
-                turning[j] = scale_costs[scale, far[0, j]] + angle_costs[angle, far[1, j]]
-        for j in range(count):
-            dy, dx = np.float32(np.int32(far[2, j] - y)), np.float32(np.int32(far[3, j] - x))
-            out[i, j] = turning[j] + along_y * dy * dy + along_x * dx * dx
-    return out
+@lru_cache(maxsize=32)
+def _turn_grid(height: int, width: int, rotation: float) -> tuple[Ints, Ints, Ints]:
+    """An end's `cells` and `owners`, and what was taken off the cells to start them at 0."""
+    cells = _along_axes(np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1), rotation)
+    origin = cells.min(axis=(0, 1))
+    cells -= origin
+    shape = cells.max(axis=(0, 1)) + 1
+    landing, waiting, owners = (cells @ (shape[1], 1)).ravel(), np.arange(height * width), []
+    while len(waiting):
+        owners.append(np.full(shape.prod(), -1))
+        owners[-1][landing[waiting]] = waiting
+        waiting = waiting[owners[-1][landing[waiting]] != waiting]
+    return cells, np.stack(owners, axis=-1).reshape(*shape, -1), origin

@@ -142,7 +142,8 @@ def transform_planes(planes: Floats, height: int, width: int, corners: Ints, row
 
 @kernel
 def spread(values: Floats, shifts: Ints, new_shifts: Ints, rows: int, columns: int,
-           angle_costs: Floats, scale_costs: Floats, stiffness: Floats, cap: float) -> Floats:  # fmt: skip
+           angle_costs: Floats, scale_costs: Floats, stiffness: Floats,
+           cap: float) -> Floats:  # fmt: skip
     """Carry (scales, angles, y, x) costs across a spring, to a grid of `rows` by `columns`.
 
     A cell's end of the spring lies at the cell plus its layer's (y, x) shift: `shifts` on the near
@@ -159,24 +160,17 @@ def spread(values: Floats, shifts: Ints, new_shifts: Ints, rows: int, columns: i
 
 
 @kernel
-def table_minima(table: Floats, costs: Floats, by_rows: bool, least: Floats) -> None:
-    """Lower `least` to the minima of a float32 table with `costs` added, in place.
-
-    `by_rows` adds one cost to each row and gives a minimum per column; otherwise the reverse.
-    """
-    rows, columns = table.shape
+def row_minima(values: Floats) -> Floats:
+    """The minima of a float32 matrix along its rows."""
+    rows, columns = values.shape
+    out = np.full(rows, np.inf, np.float32)
     for i in range(rows):
         if columns < LANES:
             for j in range(columns):
-                source, target = (i, j) if by_rows else (j, i)
-                least[target] = min(least[target], table[i, j] + costs[source])
-        elif by_rows:
-            for j in range(0, columns, LANES):
-                at = min(j, columns - LANES)  # the last vector overlaps the one before
-                store(least, at, minimum(load(least, at), load(table, i * columns + at) + costs[i]))
+                out[i] = min(out[i], values[i, j])
         else:
-            best = splat(least[i])
-            for j in range(0, columns, LANES):
-                at = min(j, columns - LANES)
-                best = minimum(best, load(table, i * columns + at) + load(costs, at))
-            least[i] = lowest(best)
+            least = load(values, (i + 1) * columns - LANES)
+            for j in range(0, columns - LANES, LANES):
+                least = minimum(least, load(values, i * columns + j))
+            out[i] = lowest(least)
+    return out

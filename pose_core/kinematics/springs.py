@@ -92,7 +92,9 @@ def fit_spring(
     """
     labelled = np.isfinite(parent).all(axis=1) & np.isfinite(child).all(axis=1)
     if not labelled.any():
-        raise InputError("a part is never labelled together with its parent: label both in a figure")
+        raise InputError(
+            "a part is never labelled together with its parent: label both in a figure"
+        )
     parent, child = parent[labelled].astype(float), child[labelled].astype(float)
     ends = _fit_joints(parent, child) if kind == "joints" else _fit_centres(parent, child)
     relative, log_ratio = child[:, 2] - parent[:, 2], np.log(child[:, 3] / parent[:, 3])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pose_core.arrays import Floats
+from pose_core.arrays import Floats, Ints
 from pose_core.jit import kernel
 from pose_core.kinematics.grid_spring import End, GridSpring
 
@@ -61,14 +61,10 @@ def sum_over_spring(spring: GridSpring, costs: Floats, horizon: float) -> Floats
     """The same across a spring, from flat near states to flat far ones."""
     sums = _Arithmetic.up_to(horizon)
     (start, shape), (far_start, far_shape) = _canvas(spring.near), _canvas(spring.far)
-    planes = sums.encode(costs).reshape(spring.near.shape)
+    planes = spring.near.turn(sums.encode(costs), sums.add, sums.add.identity)
     canvas = np.full(shape, sums.add.identity, np.float64)
     for layer in np.ndindex(shape[:2]):
-        cells = _cells(spring, spring.near, layer, start)
-        if spring.rotated:  # several states may land on one cell
-            sums.add.at(canvas[layer], cells, planes[layer])
-        else:
-            canvas[layer][cells] = planes[layer]
+        canvas[layer][_window(spring.near, layer, start)] = planes[layer]
     canvas = sums.matmul(sums.encode(spring.angle_costs.T), canvas.reshape(*shape[:2], -1))
     if spring.scale_costs.size > 1:
         canvas = sums.matmul(sums.encode(spring.scale_costs.T), canvas.reshape(shape[0], -1))
@@ -81,23 +77,19 @@ def sum_over_spring(spring: GridSpring, costs: Floats, horizon: float) -> Floats
     for layer in np.ndindex(far_shape[:2]):
         plane = np.vstack([sums.matmul(band, canvas[layer][near]) for near, band in along_y])
         plane = np.hstack([sums.matmul(plane[:, near], band.T) for near, band in along_x])
-        out[layer] = plane[_cells(spring, spring.far, layer, far_start)]
-    return sums.decode(out.ravel())
+        out[layer] = plane[_window(spring.far, layer, far_start)]
+    return sums.decode(spring.far.turn_back(out))
 
 
-def _canvas(end: End) -> tuple[Floats, tuple[int, ...]]:
+def _canvas(end: End) -> tuple[Ints, tuple[int, ...]]:
     """The first (y, x) and the shape of the grid that holds the ends of all states."""
-    start = end.cells.min(axis=(0, 1)) + end.shifts.min(axis=(0, 1))
-    last = end.cells.max(axis=(0, 1)) + end.shifts.max(axis=(0, 1))
-    return start, (*end.shape[:2], *(last + 1 - start).tolist())
+    start = end.shifts.min(axis=(0, 1))
+    return start, (*end.shape[:2], *(end.shifts.max(axis=(0, 1)) + end.shape[2:] - start).tolist())
 
 
-def _cells(spring: GridSpring, end: End, layer: tuple[int, ...], start: Floats) -> tuple:
-    """An index into a plane of the canvas that gives a layer's states."""
+def _window(end: End, layer: tuple[int, ...], start: Ints) -> tuple[slice, slice]:
     y, x = end.shifts[layer] - start
-    if spring.rotated:
-        return end.cells[..., 0] + y, end.cells[..., 1] + x
-    return np.s_[y : y + end.shape[2], x : x + end.shape[3]]
+    return slice(y, y + end.shape[2]), slice(x, x + end.shape[3])
 
 
 def _bands(

@@ -28,9 +28,9 @@ def distance_transform(
     """
     values, stiffness, least = _checked(costs, weights, metric)
     axes = values.ndim
-    if metric == "quadratic" and axes >= 2 and values.dtype == np.float32:
-        if float(values.max()) - least <= stiffness[-2:].min() * _LONGEST_REACH**2:
-            values, axes = _transform_last_two(values, stiffness[-2:]), axes - 2
+    vectorised = metric == "quadratic" and axes >= 2 and values.dtype == np.float32
+    if vectorised and float(values.max()) - least <= stiffness[-2:].min() * _LONGEST_REACH**2:
+        values, axes = _transform_last_two(values, stiffness[-2:]), axes - 2
     for axis in range(axes):
         values = _transform_axis(values, axis, stiffness[axis], metric)[0]
     return values
@@ -56,7 +56,9 @@ def _checked(
         raise InputError(f"unknown metric {metric!r}: choose from {', '.join(_SWEEPS)}")
     if not costs.size or not costs.ndim or not (least := float(costs.min())) > -np.inf:
         raise InputError("costs must be an array with at least one cell, and no NaN or -inf")
-    if stiffness.shape not in ((), (costs.ndim,)) or not all(0 <= w < np.inf for w in stiffness.flat):
+    if stiffness.shape not in ((), (costs.ndim,)) or not all(
+        0 <= w < np.inf for w in stiffness.flat
+    ):
         raise InputError(f"weights {weights}: give one number of 0 or more, or one for each axis")
     dtype = np.float32 if costs.dtype in (np.float16, np.float32) else np.float64
     return np.ascontiguousarray(costs, dtype), np.full(costs.ndim, stiffness), least
@@ -71,7 +73,9 @@ def _transform_last_two(values: Floats, stiffness: Floats) -> Floats:
     return transform_planes(planes.ravel(), *sizes, stiffness, np.inf).reshape(values.shape)
 
 
-def _transform_axis(values: Floats, axis: int, weight: float, metric: Metric) -> tuple[Floats, Ints]:
+def _transform_axis(
+    values: Floats, axis: int, weight: float, metric: Metric
+) -> tuple[Floats, Ints]:
     lines = np.ascontiguousarray(np.moveaxis(values, axis, -1), np.float64)
     out, nearest = np.empty_like(lines), np.empty(lines.shape, np.intp)
     sweep = _SWEEPS[metric] if weight else _two_passes  # flat parabolas never cross

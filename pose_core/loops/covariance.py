@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from pose_core.errors import InputError
 from pose_core.jit import kernel
 from pose_core.loops.patches import COLUMNS, ROWS, Patches
 from pose_core.loops.terms import LoopTerm
+from pose_core.simd import LANES, load, total
 from pose_core.states import StateGrid
 
 _CHUNK = 64
@@ -28,54 +28,100 @@ def region_covariance(
     """
     if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
         raise InputError(
-            f"region covariance needs a uint8 image (height, width, 3), not {image.dtype} {image.shape}"
+            f"region covariance got a {image.dtype} image of shape {image.shape}: "
+            "give uint8 of shape (height, width, 3)"
         )
     first, second = Patches(image, grids[i]), Patches(image, grids[j])
 
+    vectors = (
+        _TraceVectors(first, grids[i], inverse_first=False),
+        _TraceVectors(second, grids[j], inverse_first=True),
+    )
+
     def distance(a: Ints, b: Ints) -> Floats:
-        return _distances(first.describe(a), second.describe(b))
+        return _distances(first.covariances(a), second.covariances(b))
 
-    return LoopTerm("region_covariance", (i, j), distance, weight, _TraceBound(first, second))
+    def lower_bound(a: Ints, b: Ints) -> Floats:
+        growth = _exp_bound(*vectors[0].look_up(a), *vectors[1].look_up(b))
+        return np.log(growth, out=growth)
+
+    return LoopTerm("region_covariance", (i, j), distance, weight, lower_bound)
 
 
-@dataclass(frozen=True)
-class _TraceBound:
-    """A lower bound on the distance that costs one dot product.
+class _TraceVectors:
+    """Each covariance and its inverse as a vector, such that two dot to tr(A/B + B/A) / 2.
 
-    With l the logs of the eigenvalues, tr(A/B + B/A) / 2 is the sum of cosh l. As cosh(root s) is
-    convex in s, that sum is at most cosh(distance) + 4. The two agree to second order.
+    That is the sum of cosh l over the logs l of the eigenvalues. As cosh(root s) is convex in s,
+    the sum is at most cosh(distance) + 4, which bounds the distance from below. The bound is exact
+    to second order, and about 10% short at a distance of 3.
     """
 
-    first: Patches
-    second: Patches
+    def __init__(self, patches: Patches, grid: StateGrid, inverse_first: bool) -> None:
+        self._patches, self._inverse_first = patches, inverse_first
+        self._rows = np.zeros(grid.size, np.int32)
+        self._vectors, self._count = np.zeros((1024, 2 * LANES), np.float32), 1
 
-    def __call__(self, first: Ints, second: Ints) -> Floats:
-        a, b = self.first.describe(first), self.second.describe(second)
-        return _from_traces((_partner(a) * b).sum(axis=1))
-
-    def table(self, first: Ints, second: Ints) -> Floats:
-        a, b = self.first.describe(first), self.second.describe(second)
-        return _from_traces(_partner(a) @ b.T if len(a) < len(b) else a @ _partner(b).T)
-
-
-def _partner(descriptors: Floats) -> Floats:
-    """What gives tr(A/B + B/A) / 2 when dotted with another descriptor."""
-    halves = np.where(ROWS == COLUMNS, 0.5, 1.0)
-    return np.hstack([descriptors[:, 15:] * halves, descriptors[:, :15] * halves])
-
-
-def _from_traces(traces: Floats) -> Floats:
-    growth = _exp_arccosh(traces.ravel()).reshape(traces.shape)
-    return np.log(growth, out=growth)
+    def look_up(self, states: Ints) -> tuple[Floats, Ints]:
+        """All vectors so far and the rows of these states. New states are worked out first."""
+        rows, fresh = _assign_rows(self._rows, states, self._count)
+        if len(fresh):
+            start, self._count = self._count, self._count + len(fresh)
+            if self._count > len(self._vectors):
+                self._vectors = np.pad(self._vectors, [(0, self._count), (0, 0)])
+            covariances = self._patches.covariances(fresh)
+            _pack(covariances, int(self._inverse_first), self._vectors[start : self._count])
+        return self._vectors, rows
 
 
 @kernel
-def _exp_arccosh(traces: Floats) -> Floats:
-    out = np.empty(len(traces), np.float32)
+def _assign_rows(known: Ints, states: Ints, count: int) -> tuple[Ints, Ints]:
+    rows, fresh, found = np.empty(len(states), np.int32), np.empty(len(states), np.int64), 0
+    for k, state in enumerate(states):
+        if not known[state]:
+            known[state], fresh[found], found = count + found, state, found + 1
+        rows[k] = known[state]
+    return rows, fresh[:found]
+
+
+@kernel
+def _pack(covariances: Floats, half: int, out: Floats) -> None:
+    # The diagonal's products bound all others, so shrinking it outweighs float32's rounding.
+    diagonal = math.sqrt(0.5) * (1 - 1e-5)
+    for n, matrix in enumerate(covariances):
+        for start in (half * LANES, (1 - half) * LANES):
+            for k in range(15):
+                i, j = ROWS[k], COLUMNS[k]
+                out[n, start + k] = matrix[i, j] * (diagonal if i == j else 1.0)
+            if start == half * LANES:
+                _invert(matrix)
+
+
+@kernel
+def _invert(matrix: Floats) -> None:
+    """Gauss-Jordan in place. A positive definite matrix needs no pivoting."""
+    for p in range(5):
+        scale, matrix[p, p] = 1 / matrix[p, p], 1.0
+        for j in range(5):
+            matrix[p, j] *= scale
+        for i in range(5):
+            if i != p:
+                factor, matrix[i, p] = matrix[i, p], 0.0
+                for j in range(5):
+                    matrix[i, j] -= factor * matrix[p, j]
+
+
+@kernel
+def _exp_bound(first: Floats, first_rows: Ints, second: Floats, second_rows: Ints) -> Floats:
+    """The exponential of arccosh(dot product - 4). NumPy takes logs faster than a kernel does."""
+    out = np.empty(len(first_rows), np.float32)
     for k in range(len(out)):
-        excess = np.float32(max(traces[k] - 5, 0.0))
-        growth = np.float32(1) + excess + np.sqrt(excess * (excess + np.float32(2)))
-        out[k] = max(growth * np.float32(1 - 1e-5), np.float32(1))  # rounded down, to stay a bound
+        a, b = first_rows[k] * 2 * LANES, second_rows[k] * 2 * LANES
+        out[k] = total(
+            load(first, a) * load(second, b) + load(first, a + LANES) * load(second, b + LANES)
+        )
+    for k in range(len(out)):
+        excess = max(out[k] - np.float32(5), np.float32(0))
+        out[k] = np.float32(1) + excess + np.sqrt(excess * (excess + np.float32(2)))
     return out
 
 
@@ -88,8 +134,8 @@ def _distances(first: Floats, second: Floats) -> Floats:
         for k in range(15):
             i, j = ROWS[k], COLUMNS[k]
             for n in range(count):
-                a[i, j, n] = first[start + n, k]
-                b[i, j, n] = b[j, i, n] = second[start + n, k]
+                a[i, j, n] = first[start + n, i, j]
+                b[i, j, n] = b[j, i, n] = second[start + n, i, j]
         _whiten(a, b, count)
         for _ in range(_SWEEPS):
             for p in range(1, 5):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from pose_core.states import StateGrid
 def offset_term(
     name: str, grids: Sequence[StateGrid], i: int, j: int, costs: Floats, weight: float = 1.0
 ) -> LoopTerm:
-    """A term that is looked up in `costs` (scales of i, angles of i, scales of j, angles of j, y, x).
+    """A term looked up in `costs` (scales of i, angles of i, scales of j, angles of j, y, x).
 
     The last two axes have odd lengths and hold the offset of j's centre from i's in cells, 0 in
     the middle; beyond them the nearest entry applies. The first four repeat if they are shorter
@@ -36,56 +37,35 @@ class OffsetCost:
     costs: Floats
 
     def __call__(self, first: Ints, second: Ints) -> Floats:
-        return _pairs(self.costs, *self._locate(first, second))
+        grids = self.first.shape[2:], self.second.shape[2:]
+        return _look_up(self.costs, *self._layers, *grids, first, second)
 
-    def table(self, first: Ints, second: Ints) -> Floats:
-        return _table(self.costs, *self._locate(first, second))
-
-    def _locate(self, first: Ints, second: Ints) -> tuple[Ints, Ints]:
-        shape, steps = self.costs.shape, [stride // 4 for stride in self.costs.strides]
-        return (
-            _locate(first, self.first.shape, shape[0], shape[1], steps[0], steps[1]),
-            _locate(second, self.second.shape, shape[2], shape[3], steps[2], steps[3]),
-        )
-
-
-@kernel
-def _locate(states: Ints, shape: tuple[int, int, int, int], scales: int, angles: int,
-            scale_step: int, angle_step: int) -> Ints:  # fmt: skip
-    """Rows of: each state's share of the flat index into the costs, its y and its x."""
-    out = np.empty((3, len(states)), np.int32)
-    layers = np.arange(shape[0] * shape[1])
-    starts = layers // shape[1] % scales * scale_step + layers % shape[1] % angles * angle_step
-    for k in range(len(states)):
-        layer, cell = divmod(np.uint32(states[k]), np.uint32(shape[2] * shape[3]))
-        out[0, k] = starts[layer]
-        out[1, k], out[2, k] = divmod(cell, np.uint32(shape[3]))
-    return out
+    @cached_property
+    def _layers(self) -> list[Ints]:
+        """For each of the two parts, each layer's share of a flat index into the costs."""
+        shares = []
+        for grid, axes in (self.first, np.s_[:2]), (self.second, np.s_[2:4]):
+            layers = np.indices(grid.shape[:2]).reshape(2, -1).T % self.costs.shape[axes]
+            shares.append(layers @ self.costs.strides[axes] // self.costs.itemsize)
+        return shares
 
 
 @kernel
-def _index(first: Ints, i: int, second: Ints, j: int, rows: int, columns: int) -> np.uint32:
-    y = min(max(np.int32(second[1, j] - first[1, i] + rows // 2), np.int32(0)), np.int32(rows - 1))
-    x = np.int32(second[2, j] - first[2, i] + columns // 2)
-    x = min(max(x, np.int32(0)), np.int32(columns - 1))
-    return np.uint32(first[0, i] + second[0, j] + y * columns + x)
+def _split(state: int, grid: tuple[int, int]) -> tuple[int, int, int]:
+    """A state's layer, y and x. Unsigned 32-bit division is the fastest."""
+    state, plane, width = np.uint32(state), np.uint32(grid[0] * grid[1]), np.uint32(grid[1])
+    cell = np.uint32(state % plane)
+    return np.intp(state // plane), np.intp(cell // width), np.intp(cell % width)
 
 
 @kernel
-def _pairs(costs: Floats, first: Ints, second: Ints) -> Floats:
-    out, flat = np.empty(first.shape[1], np.float32), costs.ravel()
+def _look_up(costs: Floats, first_layers: Ints, second_layers: Ints, first_grid: tuple[int, int],
+             second_grid: tuple[int, int], first: Ints, second: Ints) -> Floats:  # fmt: skip
+    out, flat = np.empty(len(first)), costs.ravel()
+    rows, columns = costs.shape[4:]
     for k in range(len(out)):
-        out[k] = flat[_index(first, k, second, k, costs.shape[4], costs.shape[5])]
-    return out
-
-
-@kernel
-def _table(costs: Floats, first: Ints, second: Ints) -> Floats:
-    out, flat = np.empty((first.shape[1], second.shape[1]), np.float32), costs.ravel()
-    indices = np.empty(second.shape[1], np.uint32)  # kept apart so that their loop vectorises
-    for i in range(len(out)):
-        for j in range(len(indices)):
-            indices[j] = _index(first, i, second, j, costs.shape[4], costs.shape[5])
-        for j in range(len(indices)):
-            out[i, j] = flat[indices[j]]
+        a, b = _split(first[k], first_grid), _split(second[k], second_grid)
+        y = min(max(b[1] - a[1] + rows // 2, 0), rows - 1)
+        x = min(max(b[2] - a[2] + columns // 2, 0), columns - 1)
+        out[k] = flat[first_layers[a[0]] + second_layers[b[0]] + y * columns + x]
     return out

@@ -59,7 +59,10 @@ def _tabulate(first: StateGrid, second: StateGrid) -> Floats:
 @kernel
 def _costs_by_offset(first: Floats, second: Floats, step: float, reach: int) -> Floats:
     side = 2 * reach + 1
-    out, corners = np.empty((len(first), len(second), side * side), np.float32), np.empty((2, 16, 2))
+    out, corners = (
+        np.empty((len(first), len(second), side * side), np.float32),
+        np.empty((2, 16, 2)),
+    )
     for i in range(len(first)):
         for j in range(len(second)):
             for k in range(side * side // 2 + 1):  # the opposite offset has the same overlap
@@ -104,7 +107,10 @@ def _cost(a: Floats, b: Floats, dx: float, dy: float, corners: Floats) -> float:
                     corners[new, kept, c] = start + (end - start) * before / (before - now)
                 kept += 1
             if now >= 0:
-                corners[new, kept, 0], corners[new, kept, 1] = corners[old, k, 0], corners[old, k, 1]
+                corners[new, kept, 0], corners[new, kept, 1] = (
+                    corners[old, k, 0],
+                    corners[old, k, 1],
+                )
                 kept += 1
         count = kept
     area = 0.0  # the surveyor's formula

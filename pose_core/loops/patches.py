@@ -18,9 +18,7 @@ Without it a grey image or a flat patch has a singular covariance.
 """
 
 ROWS, COLUMNS = np.tril_indices(5)
-"""The order in which a symmetric matrix's 15 entries are kept."""
-
-_REMEMBERED = 2**16
+"""The order in which a symmetric matrix's 15 entries are listed."""
 
 
 class _Shapes(NamedTuple):
@@ -35,7 +33,7 @@ class _Shapes(NamedTuple):
 
 
 class Patches:
-    """One part's descriptors in one image, computed when first asked for.
+    """One part's descriptors in one image.
 
     A patch is the pixels whose centres lie in the part's rectangle. Beyond the image its edge
     pixels repeat.
@@ -43,19 +41,11 @@ class Patches:
 
     def __init__(self, image: RGB, grid: StateGrid) -> None:
         self._image, self._grid = image, grid
-        self._slots = np.zeros(grid.size, np.int32)
-        self._known, self._count = np.empty((_REMEMBERED, 30)), 1
 
-    def describe(self, states: Ints) -> Floats:
-        """(states, 30): the entries of each covariance, then those of its inverse."""
+    def covariances(self, states: Ints) -> Floats:
+        """The covariance (states, 5, 5) of (u, v, r, g, b) over each state's patch."""
         grid, shapes = self._grid, _shapes(replace(self._grid, height=1, width=1))
-        if self._count + len(states) > _REMEMBERED > len(states):
-            self._slots[:], self._count = 0, 1
-        out, self._count = _describe(
-            states, grid.height, grid.width, float(grid.step), self._sums, *shapes,
-            self._slots, self._known, self._count,
-        )  # fmt: skip
-        return out
+        return _covariances(states, grid.height, grid.width, float(grid.step), self._sums, *shapes)
 
     @cached_property
     def _sums(self) -> Ints:
@@ -101,24 +91,22 @@ def _row_sums(image: RGB, height: int, width: int, reach: int) -> Ints:
 
 
 @kernel
-def _describe(states: Ints, height: int, width: int, step: float, sums: Ints, spans: Ints,
-              frames: Floats, spreads: Floats, slots: Ints, known: Floats,
-              count: int) -> tuple[Floats, int]:  # fmt: skip
-    out, matrix = np.empty((len(states), 30)), np.empty((5, 5))
+def _covariances(states: Ints, height: int, width: int, step: float, sums: Ints, spans: Ints,
+                 frames: Floats, spreads: Floats) -> Floats:  # fmt: skip
+    out = np.empty((len(states), 5, 5))
     totals, reach = np.empty(15, np.int64), spans.shape[1] // 2
     for n, state in enumerate(states):
-        slot = slots[state]
-        if slot:
-            for k in range(30):
-                out[n, k] = known[slot, k]
-            continue
         layer, cell = divmod(state, height * width)
         top, centre = round(cell // width * step), round(cell % width * step) + reach
         totals[:], pixels = 0, 0
         for dy in range(2 * reach + 1):
             first, last = spans[layer, dy, 0], spans[layer, dy, 1]
             if first < last:
-                y, left, right = np.uintp(top + dy), np.uintp(centre + first), np.uintp(centre + last)
+                y, left, right = (
+                    np.uintp(top + dy),
+                    np.uintp(centre + first),
+                    np.uintp(centre + last),
+                )
                 pixels += last - first
                 for k in range(12):
                     totals[k] += np.int32(sums[y, right, k] - sums[y, left, k])
@@ -126,38 +114,15 @@ def _describe(states: Ints, height: int, width: int, step: float, sums: Ints, sp
                     totals[12 + k] += (dy - reach) * np.int32(sums[y, right, k] - sums[y, left, k])
         for i in range(2):  # a patch is symmetric about its centre, so u and v have mean 0
             for j in range(2):
-                matrix[i, j] = spreads[layer, i, j]
+                out[n, i, j] = spreads[layer, i, j]
             for c in range(3):
                 with_x, with_y = totals[3 + c] - centre * totals[c], totals[12 + c]
                 moment = frames[layer, i, 0] * with_x + frames[layer, i, 1] * with_y
-                matrix[i, 2 + c] = matrix[2 + c, i] = moment / pixels
+                out[n, i, 2 + c] = out[n, 2 + c, i] = moment / pixels
         for k in range(6):
             i, j = ROWS[k], COLUMNS[k]
             spread = (totals[6 + k] - totals[i] * totals[j] / pixels) / pixels
-            matrix[2 + i, 2 + j] = matrix[2 + j, 2 + i] = spread
+            out[n, 2 + i, 2 + j] = out[n, 2 + j, 2 + i] = spread
         for i in range(5):
-            matrix[i, i] += RIDGE[i]
-        for k in range(15):
-            out[n, k] = matrix[ROWS[k], COLUMNS[k]]
-        _invert(matrix)
-        for k in range(15):
-            out[n, 15 + k] = matrix[ROWS[k], COLUMNS[k]]
-        if count < len(known):
-            for k in range(30):
-                known[count, k] = out[n, k]
-            slots[state], count = count, count + 1
-    return out, count
-
-
-@kernel
-def _invert(matrix: Floats) -> None:
-    """Gauss-Jordan in place. A positive definite matrix needs no pivoting."""
-    for p in range(5):
-        scale, matrix[p, p] = 1 / matrix[p, p], 1.0
-        for j in range(5):
-            matrix[p, j] *= scale
-        for i in range(5):
-            if i != p:
-                factor, matrix[i, p] = matrix[i, p], 0.0
-                for j in range(5):
-                    matrix[i, j] -= factor * matrix[p, j]
+            out[n, i, i] += RIDGE[i]
+    return out

@@ -9,13 +9,9 @@ import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
-from pose_core.jit import kernel
 
 PairCost: TypeAlias = Callable[[Ints, Ints], Floats]
-"""The cost of each pair of states, given as two arrays of flat indices of one length.
-
-It may also have a method `table(first, second)` that gives all pairs, (first, second), faster.
-"""
+"""The cost of each pair of states, given as two arrays of flat indices of one length."""
 
 
 @dataclass(frozen=True)
@@ -38,49 +34,21 @@ class LoopTerm:
 
     def __call__(self, first: Ints, second: Ints) -> Floats:
         """The weighted cost of each pair (first[k], second[k]), in float64."""
-        return self._weigh(self.cost(first, second), first.shape, np.float64)
+        return self._weigh(self.cost(first, second), first.shape)
 
     def floor(self, first: Ints, second: Ints) -> Floats:
-        """The weighted lower bound, or else the cost, of all pairs: float32 (first, second)."""
-        cost, shape = self.lower_bound or self.cost, (len(first), len(second))
-        if hasattr(cost, "table"):
-            return self._weigh(cost.table(first, second), shape, np.float32)
-        costs = cost(np.repeat(first, len(second)), np.tile(second, len(first)))
-        return self._weigh(costs, (math.prod(shape),), np.float32).reshape(shape)
+        """The same of the lower bound, or of the cost where there is none."""
+        return self._weigh((self.lower_bound or self.cost)(first, second), first.shape)
 
-    def _weigh(self, costs: Floats, shape: tuple[int, ...], dtype: type) -> Floats:
-        if np.shape(costs) != shape:
+    def _weigh(self, costs: Floats, shape: tuple[int, ...]) -> Floats:
+        costs = np.asarray(costs, np.float64)
+        if costs.shape != shape:
             raise InputError(
-                f"term {self.name!r} returned shape {np.shape(costs)} for pairs of shape {shape}: "
+                f"term {self.name!r} returned shape {costs.shape} for pairs of shape {shape}: "
                 "return one cost for each pair"
             )
-        costs = np.asarray(costs, dtype)
         if not (least := costs.min(initial=0)) >= 0:
             raise InputError(
-                f"term {self.name!r} returned {least}: costs must be 0 or more, so add a constant"
+                f"term {self.name!r} returned {least}: a cost must be a number of 0 or more"
             )
-        return costs * dtype(self.weight) if self.weight else np.zeros(shape, dtype)
-
-
-@dataclass(frozen=True)
-class CostTable:
-    """A pair cost given as an array (first states, second states)."""
-
-    costs: Floats
-
-    def __call__(self, first: Ints, second: Ints) -> Floats:
-        return self.costs[first, second]
-
-    def table(self, first: Ints, second: Ints) -> Floats:
-        return submatrix(self.costs, first, second)
-
-
-@kernel
-def submatrix(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
-    """`matrix[np.ix_(rows, columns)]` as float32, several times faster."""
-    out = np.empty((len(rows), len(columns)), np.float32)
-    for i in range(len(rows)):
-        row = matrix[rows[i]]
-        for j in range(len(columns)):
-            out[i, j] = row[np.uintp(columns[j])]
-    return out
+        return costs * self.weight if self.weight else np.zeros(shape)
