@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -26,16 +27,21 @@ def write_rows(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Sheet` removes.
     NaN is written as an empty cell.
     """
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_protect, header))
         yield lambda row: writer.writerow(map(_protect, row))
 
 
+@lru_cache(1024)
+def as_text(name: str) -> str:
+    """A name as `write_rows` writes it."""
+    name = name.encode(errors="backslashreplace").decode()
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
 def _protect(cell: Cell) -> Cell:
-    if isinstance(cell, str):
-        return f"'{cell}" if _FORMULA.match(cell) else cell
-    return "" if math.isnan(cell) else cell
+    return as_text(cell) if isinstance(cell, str) else "" if math.isnan(cell) else cell
 
 
 class Sheet:

@@ -1,10 +1,14 @@
 """The tables of an output folder."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from data_catalog.spreadsheets import Sheet, write_rows
+from data_catalog.predictions import Predictions
+from data_catalog.spreadsheets import Sheet, as_text, write_rows
+from pose_core.arrays import Floats
 from pose_core.pose import Pose
 from pose_core.skeleton import Skeleton
 
@@ -52,6 +56,28 @@ def write_poses(
                 energies = round(float(pose.energy), 6), round(float(pose.lower_bound), 6)
                 work = int(pose.nodes), round(pose.cpu_seconds, 5)
                 add_solve([image, method, *energies, str(pose.certified).lower(), *work])
+
+
+def read_poses(
+    folder: Path, skeleton: Skeleton, images: Sequence[str], methods: Sequence[str]
+) -> dict[str, Predictions]:
+    """What `write_poses` has just written, by exact name and with no more memory than it takes."""
+    found = {method: Predictions.empty(skeleton, len(images)) for method in methods}
+    figures = {as_text(name): at for at, name in enumerate(images)}
+
+    def fill(file: str, names: Sequence[str], arrays: Iterable[Floats]) -> None:
+        index = {as_text(name): at for at, name in enumerate(names)}
+        flat = (array.reshape(len(images), len(names), -1) for array in arrays)
+        targets = dict(zip(map(as_text, methods), flat, strict=True))
+        with (folder / file).open(encoding="utf-8", newline="") as lines:
+            for image, method, name, *cells in islice(csv.reader(lines), 1, None):
+                target = targets[method]
+                values = [float(cell or "nan") for cell in cells[: target.shape[2]]]
+                target[figures[image], index[name]] = values
+
+    fill("parts.csv", skeleton.part_names, (each.sticks for each in found.values()))
+    fill("keypoints.csv", skeleton.keypoints, (each.keypoints for each in found.values()))
+    return found
 
 
 def read_solves(folder: Path) -> Iterator[Solve]:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from data_catalog.dataset import Dataset, Figure, stack_keypoints
-from data_catalog.predictions import Predictions, match, read_tables
+from data_catalog.predictions import Predictions
 from data_catalog.spreadsheets import write_rows
-from data_catalog.tables import read_solves
+from data_catalog.tables import read_poses, read_solves
 from pose_core import metrics
 from pose_core.arrays import Floats
 
@@ -107,12 +107,7 @@ def score_run(
     folder: Path, dataset: Dataset, figures: Sequence[Figure], methods: Sequence[str]
 ) -> Scores:
     """Score a run's tables and write the scores beside them. A figure with no pose is all wrong."""
-    skeleton = dataset.skeleton
-    tables = read_tables([folder / "parts.csv", folder / "keypoints.csv"], skeleton)
-    found, _ = match(tables, skeleton, figures)
-    predictions = {
-        method: found.get(method) or Predictions.empty(skeleton, len(figures)) for method in methods
-    }
+    predictions = read_poses(folder, dataset.skeleton, [one.name for one in figures], methods)
     unproved = Counter(solve.method for solve in read_solves(folder) if not solve.certified)
     uncertified = {method: unproved[method] for method in methods}
     scores = Scores(dataset, figures, score(dataset, figures, predictions), uncertified)
