@@ -18,7 +18,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
-from pose_core.errors import InputError
 from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter
 from pose_core.inference.memo import Memo
 from pose_core.inference.problem import Problem
@@ -36,6 +35,9 @@ def search_blocks(problem: Problem, meter: Meter) -> tuple[Ints, float]:
     ceiling = problem.loop_costs(tree.best_pose[None])[0] - SLACK
     if ceiling <= 0:
         return tree.best_pose, 0.0
+    for term in problem.loops:
+        if term.lower_bound:  # a false one could prune every row before it is found out
+            term.above_floor(*tree.best_pose[list(term.parts), None])
     root, proved = Block(problem, set(tree.order), meter), 0.0
     with contextlib.suppress(Exhausted):
         for bound in _raise_limit(root, ceiling, meter):
@@ -159,12 +161,7 @@ class Block:
         for term, i, j in self._terms:
             if term.lower_bound and len(rows.costs):
                 self._meter.spend(5 * CALL + 1000 * len(rows.costs))
-                cost, floor = term(*rows.pairs(i, j)), term.floor(*rows.pairs(i, j))
-                if (floor > cost * (1 + 1e-6) + SLACK).any():
-                    raise InputError(
-                        f"term {term.name!r} has a lower bound above its cost: lower it"
-                    )
-                rows = rows.plus(np.maximum(cost - floor, 0))
+                rows = rows.plus(term.above_floor(*rows.pairs(i, j)))
         record(*rows[:3], self.memo.upper, self.memo.choices)
 
     def _solve_blocks(self, rows: Rows) -> Floats:

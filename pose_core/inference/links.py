@@ -64,7 +64,7 @@ class Shortlister:
             starts, states, costs, work = _scan(
                 inside, self._turned, self._row_minima, self._layer_minima, link.near.owners,
                 link.near.shifts, link.angle_costs, link.scale_costs, link.stiffness,
-                *link.far.locate(parent_states), limits,
+                *link.far.locate(parent_states), limits, _BATCH,
             )  # fmt: skip
         else:
             count = _BATCH // len(inside) + 1
@@ -83,15 +83,15 @@ class Shortlister:
 def _scan(inside: Floats, turned: Floats, row_minima: Floats, layer_minima: Floats, owners: Ints,
           shifts: Ints, angle_costs: Floats, scale_costs: Floats, stiffness: Floats,
           far_scales: Ints, far_angles: Ints, far_ends: Ints,
-          limits: Floats) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
+          limits: Floats, batch: int) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
     """Find the states under each limit. Minima by layer and by row narrow the window to search."""
     scales, angles, height, width = turned.shape
     plane = len(inside) // (scales * angles)
     starts = np.zeros(len(limits) + 1, np.int64)
-    states, costs = np.empty(_BATCH + len(inside), np.int64), np.empty(_BATCH + len(inside))
-    give_y, give_x = 1 / max(stiffness[0], 1e-30), 1 / max(stiffness[1], 1e-30)
+    states, costs = np.empty(batch + len(inside), np.int64), np.empty(batch + len(inside))
+    give_y, give_x = 1 / stiffness[0], 1 / stiffness[1]
     done = count = work = 0
-    while done < len(limits) and count < _BATCH:
+    while done < len(limits) and count < batch:
         limit = limits[done]
         for s in range(scales):
             for a in range(angles):

@@ -63,7 +63,7 @@ def extend(
     The cursor is a question and a place in its list. The one returned is where to go on.
     """
     *rows, question, place = _extend(
-        *questions[:3], *lists[:3], first_group, contexts, upper, *cursor
+        *questions[:3], *lists[:3], first_group, contexts, upper, *cursor, _BATCH
     )
     return Rows(*rows), (question, place)
 
@@ -114,17 +114,17 @@ def _merge(
 @kernel
 def _extend(entries: Ints, limits: Floats, groups: Ints, starts: Ints, states: Ints,
             excess: Floats, first_group: int, contexts: Ints, upper: Floats, question: int,
-            place: int) -> tuple[Ints, Ints, Floats, Floats, int, int]:  # fmt: skip
+            place: int, batch: int) -> tuple[Ints, Ints, Floats, Floats, int, int]:  # fmt: skip
     width = contexts.shape[1]
-    rows, owners = np.empty((_BATCH, width + 1), np.int32), np.empty(_BATCH, np.int64)
-    costs, caps, count = np.empty(_BATCH), np.empty(_BATCH), 0
+    rows, owners = np.empty((batch, width + 1), np.int32), np.empty(batch, np.int64)
+    costs, caps, count = np.empty(batch), np.empty(batch), 0
     while question < len(entries) and groups[question] - first_group < len(starts) - 1:
         entry, group = entries[question], groups[question] - first_group
         limit = min(limits[question], upper[entry])
         for k in range(starts[group] + place, starts[group + 1]):
             if excess[k] >= limit:
                 break
-            if count == _BATCH:
+            if count == batch:
                 return rows, owners, costs, caps, question, k - starts[group]
             for j in range(width):
                 rows[count, j] = contexts[entry, j]

@@ -40,6 +40,13 @@ class LoopTerm:
         """The same of the lower bound, or of the cost where there is none."""
         return self._weigh((self.lower_bound or self.cost)(first, second), first.shape)
 
+    def above_floor(self, first: Ints, second: Ints) -> Floats:
+        """What the cost adds to the floor. A bound found to be false is an error."""
+        cost, floor = self(first, second), self.floor(first, second)
+        if (floor > cost * (1 + 1e-6) + 1e-6 * self.weight).any():
+            raise InputError(f"term {self.name!r} has a lower bound above its cost: lower it")
+        return np.subtract(cost, floor, out=np.zeros(len(cost)), where=cost > floor)
+
     def _weigh(self, costs: Floats, shape: tuple[int, ...]) -> Floats:
         costs = np.asarray(costs, np.float64)
         if costs.shape != shape:

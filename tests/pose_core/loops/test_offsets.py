@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from pose_core.errors import InputError
+from pose_core.loops import offset_term
+from pose_core.states import StateGrid
+
+GRIDS = StateGrid(7, 9, angles=4, scales=(1, 2)), StateGrid(8, 5, angles=6)
+
+
+def test_short_axes_repeat_and_far_offsets_take_the_rim():
+    random = np.random.default_rng(0)
+    costs = random.random((1, 2, 1, 6, 3, 5), np.float32)
+    a, b = (random.integers(grid.size, size=500) for grid in GRIDS)
+    (_, angle, y, x), (_, other, y2, x2) = map(np.unravel_index, (a, b), (g.shape for g in GRIDS))
+    expected = costs[0, angle % 2, 0, other, np.clip(y2 - y, -1, 1) + 1, np.clip(x2 - x, -2, 2) + 2]
+    np.testing.assert_array_equal(offset_term("order", GRIDS, 0, 1, costs)(a, b), expected)
+
+
+def test_an_offset_axis_needs_a_middle():
+    with pytest.raises(InputError, match=r"'order'.*odd"):
+        offset_term("order", GRIDS, 0, 1, np.zeros((1, 1, 1, 1, 1, 4)))
