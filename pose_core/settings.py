@@ -70,12 +70,14 @@ class EnergySettings(Section):
 
     unary: Weight = 1.0
     prior: Weight = 1.0
-    """How unusual a part's angle and scale are in the training images."""
+    """How unusual a part's angle is in the training images."""
     position: Weight = 1.0
     angle: Weight = 1.0
     scale: Weight = 1.0
     evidence_scaling: Weight = 4.0
     region_covariance: Weight = 0.0
+    order: Weight = 0.0
+    """Twins whose left and right are the wrong way round."""
     squash: bool = False
     """Squash unary costs into [0, 1] before they are weighted."""
 
@@ -109,6 +111,11 @@ class Settings(Section):
     @property
     def headline(self) -> Method:
         return self.methods[-1]
+
+    @property
+    def step(self) -> int:
+        """Pixels between two positions of the state grid."""
+        return self.features.step * self.detectors.stride
 
     @model_validator(mode="after")
     def _check_lists(self) -> Self:

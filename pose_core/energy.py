@@ -1,0 +1,147 @@
+"""The energy of one image under a model, and the methods that minimise it or a part of it.
+
+A new loop term is a function in LOOP_TERMS and a weight of the same name in `EnergySettings`.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pose_core.anatomy import Anatomy
+from pose_core.arrays import RGB, Floats, Ints, Maps
+from pose_core.detectors import detector_names
+from pose_core.inference import Budget, Problem, Solution, marginals, solve
+from pose_core.loops import LoopTerm, evidence_scaling, offset_term, region_covariance
+from pose_core.settings import Method, Settings
+from pose_core.states import StateGrid
+
+
+@dataclass(frozen=True)
+class Energy:
+    """Methods share whatever they have in common: unaries, tables and marginals."""
+
+    anatomy: Anatomy
+    settings: Settings
+    image: RGB
+    maps: Maps
+    """Each detector's costs (scales, angles, height, width)."""
+
+    def solve(self, method: Method) -> Solution:
+        if method == "independent":
+            return _each_alone(self.unaries)
+        if method == "marginals":
+            return _each_alone(self.marginals)
+        search = self.settings.search
+        limits: dict[str, Any] = search.model_dump(exclude={"solver"}, exclude_none=True)
+        return solve(self.problem(method), search.solver, Budget(**limits))
+
+    def problem(self, method: Method = "loopy") -> Problem:
+        """What a method minimises. `independent` and `marginals` use only its unaries."""
+        base = self._tree_on_marginals if method.startswith("marginals") else self._tree
+        return base.with_loops(
+            term
+            for name in _LOOPS_OF.get(method, ())
+            if (weight := getattr(self.settings.energy, name))
+            for term in LOOP_TERMS[name](self, weight)
+        )
+
+    def placements(self, states: Ints) -> Floats:
+        """The placements (parts, 4) of a pose."""
+        return np.array([g.placements(s) for g, s in zip(self.grids, states, strict=True)])
+
+    @cached_property
+    def grids(self) -> list[StateGrid]:
+        body = self.anatomy.body
+        _, angles, height, width = next(iter(self.maps.values())).shape
+        return [
+            StateGrid(
+                height,
+                width,
+                self.settings.step,
+                1 if all(body.is_point[p] for p in (0, part)) else angles,
+                (1.0,) if body.is_point[part] else self.settings.detectors.scales,
+                *body.sizes[part].tolist(),
+            )
+            for part in range(len(body.lengths))
+        ]
+
+    @cached_property
+    def detector_costs(self) -> list[Floats]:
+        """Each part's map, cut to its grid."""
+        widened = {name: costs.astype(np.float32) for name, costs in self.maps.items()}
+        usual = np.abs(np.subtract(self.settings.detectors.scales, 1)).argmin()
+        skeleton = self.anatomy.body.skeleton
+        return [
+            widened[name][usual : usual + 1, : grid.angles] if part.is_point else widened[name]
+            for name, part, grid in zip(
+                detector_names(skeleton), skeleton.parts, self.grids, strict=True
+            )
+        ]
+
+    @cached_property
+    def unaries(self) -> list[Floats]:
+        weights, unaries = self.settings.energy, []
+        for costs, prior in zip(self.detector_costs, self.anatomy.angle_costs, strict=True):
+            unary = weights.unary * ((1 + np.tanh(costs / 2)) / 2 if weights.squash else costs)
+            unary += weights.prior * np.array(prior[: costs.shape[1]], np.float32)[:, None, None]
+            unaries.append(unary)
+        return unaries
+
+    @cached_property
+    def marginals(self) -> list[Floats]:
+        """Minus the log of each part's marginal under the tree (Tian and Sclaroff's equation 19)."""
+        return marginals(self._tree)
+
+    @cached_property
+    def _tree(self) -> Problem:
+        return self._with_springs(self.unaries)
+
+    @cached_property
+    def _tree_on_marginals(self) -> Problem:
+        return self._with_springs(self.marginals)
+
+    def _with_springs(self, unaries: list[Floats]) -> Problem:
+        w = self.settings.energy
+        springs = [s and s.weighted(w.position, w.angle, w.scale) for s in self.anatomy.springs]
+        return Problem(self.grids, unaries, self.anatomy.body.skeleton.parents, springs)
+
+
+def _each_alone(unaries: list[Floats]) -> Solution:
+    states = np.array([unary.argmin() for unary in unaries])
+    terms = {f"unary {p}": float(unary.flat[states[p]]) for p, unary in enumerate(unaries)}
+    return Solution(states, terms, sum(terms.values()), nodes=0, work=0)
+
+
+def _evidence_scaling(energy: Energy, weight: float) -> Iterator[LoopTerm]:
+    for i, j in energy.anatomy.body.skeleton.part_pairs:
+        yield evidence_scaling(energy.grids, i, j, weight)
+
+
+def _region_covariance(energy: Energy, weight: float) -> Iterator[LoopTerm]:
+    for i, j in energy.anatomy.body.skeleton.part_pairs:
+        yield region_covariance(energy.image, energy.grids, i, j, weight)
+
+
+def _order(energy: Energy, weight: float) -> Iterator[LoopTerm]:
+    """Minus the log of the chance that twins so placed have their sides the right way round."""
+    anatomy, step = energy.anatomy, energy.settings.step
+    reach = energy.settings.figure_size // (3 * step)
+    offsets = step * np.arange(-reach, reach + 1).reshape(1, 1, 1, 1, 1, -1)
+    for (i, j), slope in zip(anatomy.body.skeleton.part_pairs, anatomy.order_slopes, strict=True):
+        yield offset_term("order", energy.grids, i, j, np.logaddexp(0, -slope * offsets), weight)
+
+
+LOOP_TERMS: dict[str, Callable[[Energy, float], Iterator[LoopTerm]]] = {
+    "evidence_scaling": _evidence_scaling,
+    "region_covariance": _region_covariance,
+    "order": _order,
+}
+
+_LOOPS_OF = {
+    "marginals+kc+es": ("evidence_scaling",),
+    "marginals+kc+rc+es": ("evidence_scaling", "region_covariance"),
+    "loopy": LOOP_TERMS.keys(),
+}

@@ -1,0 +1,35 @@
+"""Feature maps of a working image. A new kind of channel is a file here and a line in CHANNELS."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pose_core.arrays import RGB, Floats, Maps
+from pose_core.errors import InputError
+from pose_core.features.colour import colour_channels
+from pose_core.features.gradients import gradient_channels
+from pose_core.settings import FeatureSettings
+
+FEATURES_VERSION = 1
+"""Part of a stored map's key: raise it when the values change."""
+
+CHANNELS: dict[str, Callable[[RGB, FeatureSettings], Floats]] = {
+    "gradients": gradient_channels,
+    "colour": colour_channels,
+}
+
+
+def compute_features(image: RGB, settings: FeatureSettings) -> Maps:
+    """One map (rows, columns, channels) for each kind of channel.
+
+    Cell (i, j) lies at the pixel (x, y) = (j * step, i * step).
+    """
+    return {name: CHANNELS[name](image, settings).astype(np.float16) for name in settings.channels}
+
+
+def check_features(settings: FeatureSettings) -> None:
+    """Refuse channels that cannot be computed here."""
+    if unknown := set(settings.channels) - CHANNELS.keys():
+        raise InputError(f"features.channels: {min(unknown)} is not one of {', '.join(CHANNELS)}")
+    if settings.channels[0] != "gradients":
+        raise InputError("features.channels must begin with gradients")

@@ -1,0 +1,58 @@
+"""Histograms of gradient orientation: the channels from which PHOG descriptors are read."""
+
+import numpy as np
+
+from pose_core.arrays import RGB, Floats
+from pose_core.features.pooling import pool
+from pose_core.jit import kernel
+from pose_core.settings import FeatureSettings
+
+ORIENTATIONS = 12
+"""Bins in half a turn. One is as wide as a step in a part's angle, so turning a part shifts them."""
+
+_SURROUND = 8.0  # pixels over which contrast is evened out
+_NOISE = 0.02  # gradients below this stay weak, however flat their surround
+
+
+def gradient_channels(image: RGB, settings: FeatureSettings) -> Floats:
+    """Contrast-normalised gradient strength by orientation: (rows, columns, ORIENTATIONS).
+
+    Bin b is centred on gradients that point b / ORIENTATIONS of a half turn from +x toward +y.
+    """
+    dx, dy = _strongest_gradient(np.sqrt(np.arange(256, dtype=np.float32) / 255)[image])
+    magnitude = np.sqrt(dx * dx + dy * dy)
+    magnitude /= pool(magnitude[..., None], _SURROUND)[..., 0] + _NOISE
+    bins = np.arctan2(dy, dx) * np.float32(ORIENTATIONS / np.pi) + ORIENTATIONS
+    return pool(_vote(magnitude, bins), settings.step, settings.step)
+
+
+@kernel
+def _strongest_gradient(image: Floats) -> tuple[Floats, Floats]:
+    """Central differences in whichever colour changes most."""
+    height, width, colours = image.shape
+    dx, dy = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
+    for y in range(height):
+        above, row, below = image[max(y - 1, 0)], image[y], image[min(y + 1, height - 1)]
+        for x in range(width):
+            left, right = max(x - 1, 0), min(x + 1, width - 1)
+            best_x = best_y = np.float32(0)
+            for c in range(colours):
+                gx, gy = row[right, c] - row[left, c], below[x, c] - above[x, c]
+                if gx * gx + gy * gy > best_x * best_x + best_y * best_y:
+                    best_x, best_y = gx, gy
+            dx[y, x], dy[y, x] = best_x, best_y
+    return dx, dy
+
+
+@kernel
+def _vote(magnitude: Floats, bins: Floats) -> Floats:
+    """Share each pixel's magnitude between the two nearest bins."""
+    height, width = magnitude.shape
+    votes = np.zeros((height, width, ORIENTATIONS), np.float32)
+    for y in range(height):
+        for x in range(width):
+            low = int(bins[y, x])
+            share = (bins[y, x] - low) * magnitude[y, x]
+            votes[y, x, low % ORIENTATIONS] = magnitude[y, x] - share
+            votes[y, x, (low + 1) % ORIENTATIONS] = share
+    return votes

@@ -1,0 +1,147 @@
+"""A trained model: from an image to certified poses."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pose_core import model_files
+from pose_core.anatomy import Anatomy
+from pose_core.arrays import RGB, Floats, Maps
+from pose_core.confidence import UNCALIBRATED, Evidence, confidences
+from pose_core.detectors import Detectors, describe
+from pose_core.energy import Energy
+from pose_core.features import compute_features
+from pose_core.inference import Problem, compile_inference
+from pose_core.pose import Pose
+from pose_core.settings import Method, Settings
+from pose_core.skeleton import Skeleton
+from pose_core.views import Box, Framing, View
+
+UNARIES_VERSION = 1
+SOLVE_VERSION = 1
+"""Parts of stored results' keys: raise one when its stage's values change."""
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    """With the weights that tuning chose."""
+    framing: Framing
+    anatomy: Anatomy
+    detectors: Detectors
+    calibration: tuple[float, ...] = UNCALIBRATED
+
+    @classmethod
+    def load(cls, folder: Path | str | None = None) -> "Model":
+        """Open a saved model; by default, the human model that ships with the package."""
+        return cls(**model_files.read_folder(folder))
+
+    def save(self, folder: Path | str) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, content in self.to_files().items():
+            Path(folder, name).write_bytes(content)
+
+    @classmethod
+    def from_files(cls, files: dict[str, bytes]) -> "Model":
+        return cls(**model_files.decode(files, "the cache"))
+
+    def to_files(self) -> dict[str, bytes]:
+        return model_files.encode(
+            self.settings, self.framing, self.anatomy, self.detectors, self.calibration
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the whole model."""
+        return hashlib.sha256(self.to_files()[model_files.DESCRIPTION]).hexdigest()
+
+    @cached_property
+    def unaries_digest(self) -> str:
+        """A hash of all that takes features to unaries."""
+        layout = repr((self.detectors.names, self.settings.features, self.settings.detectors))
+        return hashlib.sha256(layout.encode() + self.to_files()[model_files.ARRAYS]).hexdigest()
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return self.anatomy.body.skeleton
+
+    def with_settings(self, settings: Settings) -> "Model":
+        """The same training under other methods, weights and search.
+
+        The weights that `settings` leaves to tuning keep their tuned values.
+        """
+        tuned = {name: getattr(self.settings.energy, name) for name in settings.tuning.weights}
+        changes = {
+            "methods": settings.methods,
+            "energy": settings.energy.model_copy(update=tuned),
+            "search": settings.search,
+        }
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def unaries(self, features: Maps) -> Maps:
+        """Each detector's costs (scales, angles, height, width) from a working image's features."""
+        return self.detectors.unaries(describe(features, self.settings))
+
+    def energy(self, image: RGB, unaries: Maps) -> Energy:
+        return Energy(self.anatomy, self.settings, image, unaries)
+
+    def problem(self, image: RGB, unaries: Maps, method: Method = "loopy") -> Problem:
+        """What a method minimises on a working image."""
+        return self.energy(image, unaries).problem(method)
+
+    def estimate(
+        self, view: View, image: RGB, unaries: Maps, methods: Sequence[Method]
+    ) -> dict[str, Pose]:
+        """Each method's pose on a view's working image, in the original's pixels.
+
+        Work that methods share counts toward the `cpu_seconds` of the first that needs it.
+        """
+        energy = self.energy(image, unaries)
+        solutions = {}
+        for method in methods:
+            start = time.thread_time()
+            solutions[method] = energy.solve(method), time.thread_time() - start
+        evidence = Evidence(energy)
+        poses = {}
+        for method, (solution, seconds) in solutions.items():
+            placements = energy.placements(solution.states)
+            keypoints = self.anatomy.keypoints(placements)
+            poses[str(method)] = Pose(
+                view.to_original(keypoints),
+                confidences(evidence.about(solution.states, keypoints), self.calibration),
+                view.to_original(self.anatomy.body.sticks(placements)),
+                solution.energy,
+                solution.lower_bound,
+                solution.certified,
+                solution.nodes,
+                seconds,
+            )
+        return poses
+
+    def predict_view(self, image: RGB, view: View) -> Pose:
+        """The headline method's pose in a view that shows the figure at the working size."""
+        working, headline = view.render(image), self.settings.headline
+        unaries = self.unaries(compute_features(working, self.settings.features))
+        return self.estimate(view, working, unaries, [headline])[headline]
+
+    def predict(self, image: RGB, box: Box | None = None) -> Pose:
+        """The pose of one figure of any size, in the whole image or in a box."""
+        return self.predict_view(image, self.framing.view(image.shape[1::-1], box))
+
+    def templates(self) -> dict[str, Floats]:
+        """What raises each detector's score: (cells along, cells across, orientations)."""
+        return self.detectors.templates(self.settings.detectors.pyramid)
+
+
+def compile_kernels() -> None:
+    """Compile every kernel once, so that workers find them all in numba's cache."""
+    settings = Settings()
+    features = compute_features(np.zeros((8, 8, 3), np.uint8), settings.features)
+    descriptors = describe(features, settings)
+    next(descriptors.products(np.zeros((descriptors.length, 1), np.float32)))
+    compile_inference()
