@@ -164,10 +164,10 @@ def _build(
         if set(names) <= sigmas.keys()
         else None,
     )
-    if need_images and not (dataset.train and dataset.test):
+    if need_images and (len(dataset.train) < 2 or not dataset.test):
         errors.append(
             f"With {len(dataset.train)} figures to train on and {len(dataset.test)} to test, "
-            "there is too little. Label at least two images, and keep them near the labels."
+            "there is too little. Label at least three images, and keep them near the labels."
         )
     return dataset, errors
 

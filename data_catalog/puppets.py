@@ -1,11 +1,13 @@
 """`puppets`: seeded drawings of people, so that the whole pipeline runs with no download.
 
-Limbs cross, clothes are striped, and the background is strewn with limb-like strokes, some in the
-figure's own colours. A detector alone is therefore often wrong, and the tree and the loop terms
-have something to add.
+Limbs cross, the far ones are faint, and limb-like strokes lie behind the figure and before it, some
+in its own colours. A detector alone is therefore often wrong, and the tree and the loop terms have
+something to add.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from pose_core.arrays import RGB, Floats
 from pose_core.skeleton import HUMAN
 
 _TRAIN, _TEST = 40, 24
-_VERSION = 1
+_VERSION = 2
 _SUPERSAMPLING = 2
 _SKIN = np.array([[236, 196, 164], [204, 152, 112], [160, 112, 80], [112, 76, 56]])
 
@@ -61,21 +63,29 @@ def draw_puppet(
     sleeve, shin = (cloth if rng.random() < 0.55 else skin for cloth in (shirt, trousers))
 
     canvas = _Canvas(rng, frame, size)
-    canvas.clutter([skin, shirt, trousers])
+    canvas.clutter([skin, shirt, trousers], density=14)
     at = dict(zip(HUMAN.keypoints, keypoints, strict=True))
     sticks = dict(zip(HUMAN.part_names, HUMAN.sticks(keypoints), strict=True))
-    for side in rng.permutation(["left", "right"]):
-        canvas.limb(sticks[f"{side}_lower_leg"], 0.062, shin)
-        canvas.limb(sticks[f"{side}_upper_leg"], 0.082, trousers)
+    for side, opacity in zip(rng.permutation(["left", "right"]), _opacities(rng), strict=True):
+        with canvas.faded(opacity):
+            canvas.limb(sticks[f"{side}_lower_leg"], 0.062, shin)
+            canvas.limb(sticks[f"{side}_upper_leg"], 0.082, trousers)
     corners = ("right_shoulder", "left_shoulder", "left_hip", "right_hip")
     canvas.limb(np.array([at["neck"], sticks["torso"][0]]), 0.05, skin)
     canvas.torso(np.array([at[name] for name in corners]), shirt)
     canvas.head(sticks["head"], skin)
-    for side in rng.permutation(["left", "right"]):
-        canvas.limb(sticks[f"{side}_upper_arm"], 0.06, shirt)
-        canvas.limb(sticks[f"{side}_lower_arm"], 0.048, sleeve)
-        canvas.disc(at[f"{side}_wrist"], 0.028, skin)
+    for side, opacity in zip(rng.permutation(["left", "right"]), _opacities(rng), strict=True):
+        with canvas.faded(opacity):
+            canvas.limb(sticks[f"{side}_upper_arm"], 0.06, shirt)
+            canvas.limb(sticks[f"{side}_lower_arm"], 0.048, sleeve)
+            canvas.disc(at[f"{side}_wrist"], 0.028, skin)
+    canvas.clutter([skin, shirt, trousers], density=2)
     return canvas.finish(), keypoints
+
+
+def _opacities(rng: np.random.Generator) -> tuple[float, float]:
+    """Of the far limb and the near one. The tree is tempted to put both on the plainer."""
+    return rng.uniform(0.25, 0.6), 1.0
 
 
 def _frame(size: float) -> tuple[int, int]:
@@ -95,7 +105,7 @@ def _pose(seed: int, size: float = 120, frame: tuple[int, int] | None = None) ->
     at: dict[str, Floats] = {"neck": chest - bone(0.04, lean)}
     at["head_top"] = at["neck"] - bone(0.16, lean + rng.normal(0, 0.2))
     for side, out in ("right", -1), ("left", 1):
-        arm, leg = lean + out * rng.normal(0.7, 0.7), out * rng.normal(0.12, 0.28)
+        arm, leg = lean + out * rng.normal(0.7, 0.7), out * rng.normal(0.08, 0.33)
         at[f"{side}_shoulder"] = chest + bone(0.095, lean + out * np.pi / 2)
         at[f"{side}_elbow"] = at[f"{side}_shoulder"] + bone(0.18, arm)
         at[f"{side}_wrist"] = at[f"{side}_elbow"] + bone(0.16, arm + rng.normal(0, 0.9))
@@ -124,9 +134,10 @@ class _Canvas:
         )
         self.pen = ImageDraw.Draw(self.image)
 
-    def clutter(self, worn: list[Colour]) -> None:
+    def clutter(self, worn: list[Colour], density: float) -> None:
+        """Strew `density` things on each square as large as the figure."""
         rng = self.rng
-        for _ in range(round(14 * self.frame[0] * self.frame[1] / self.size**2)):
+        for _ in range(round(density * self.frame[0] * self.frame[1] / self.size**2)):
             start, angle = rng.uniform(0, self.frame), rng.uniform(0, 2 * np.pi)
             along = self.size * np.array([np.cos(angle), np.sin(angle)])
             colour = _shade(rng, rng.uniform(30, 225, 3))
@@ -139,6 +150,12 @@ class _Canvas:
                 self.line([start - along, start + along], rng.uniform(0.005, 0.03), colour)
             else:
                 self.disc(start, rng.uniform(0.04, 0.12), colour)
+
+    @contextmanager
+    def faded(self, opacity: float) -> Iterator[None]:
+        behind = self.image.copy()
+        yield
+        self.image.paste(Image.blend(behind, self.image, opacity))
 
     def limb(self, stick: Floats, breadth: float, colour: Colour) -> None:
         colour = _shade(self.rng, colour)

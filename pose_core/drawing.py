@@ -76,6 +76,6 @@ def draw_figure(
     picture = draw_pose(image, sticks - corner, skeleton, longest_side)
     pen, zoom = ImageDraw.Draw(picture), longest_side / max(image.shape[:2])
     for point in (labels[np.isfinite(labels).all(axis=1)] - corner + 0.5) * zoom - 0.5:
-        pen.circle(point.tolist(), 5, outline="black")
-        pen.circle(point.tolist(), 4, outline="white")
+        pen.circle(point.tolist(), 4, outline="black")
+        pen.circle(point.tolist(), 3, outline="white")
     return picture

@@ -72,7 +72,8 @@ def _plot_curve(axes: Axes, errors: np.ndarray, usual: float, colour: str) -> No
     thresholds = np.linspace(0, 2 * usual, 81)
     ordered = np.sort(errors[~np.isnan(errors)])
     right = np.searchsorted(ordered, thresholds, side="right")
-    axes.plot(thresholds, 100 * right / max(1, ordered.size), color=colour)
+    rates = 100 * right / max(1, ordered.size)
+    axes.plot(thresholds, rates, color=colour, zorder=3 if colour == _OURS else 2)
     axes.set_xlim(0, thresholds[-1])
 
 

@@ -95,7 +95,8 @@ def _draw_glyphs(weights: Floats) -> Image.Image:
     along, across, bins = weights.shape
     picture = Image.new("L", (2 * across * _GLYPH, 2 * along * _GLYPH))
     pen = ImageDraw.Draw(picture)
-    strength = np.maximum(weights, 0) / max(float(weights.max()), 1e-12)
+    # With the part running down, the cells across it run from right to left.
+    strength = np.maximum(weights[:, ::-1], 0) / max(float(weights.max()), 1e-12)
     for flat in np.argsort(strength, axis=None):
         row, column, orientation = np.unravel_index(flat, strength.shape)
         # Bin 0 is a gradient along the part, and so an edge across it.

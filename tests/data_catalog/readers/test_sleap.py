@@ -35,7 +35,7 @@ def test_the_sample_from_sleap(real_data, project):
     dataset, errors = inspect_dataset(real_data / "formats" / "sleap")
     np.testing.assert_allclose(dataset.test[0].keypoints[0], [92.652, 202.726], atol=1e-3)
     assert read_image(dataset.test[1].path).shape == (384, 384, 3)
-    assert "at least two images" in errors[0]
+    assert "at least three images" in errors[0]
 
 
 def test_without_the_extra_the_error_says_how_to_get_it(project, monkeypatch):

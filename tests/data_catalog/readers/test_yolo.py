@@ -12,7 +12,9 @@ def yolo(project):
         (project.folder / split / "images").mkdir(parents=True)
         Image.new("L", (200, 100)).save(project.folder / split / "images" / "a.b.JPG")
         project.write(f"{split}/labels/a.b.txt", "0 .5 .5 .4 .4  .3 .4 2  .6 .5 1.0  .9 .9 0\n")
-    project.write("train/labels/a.b.txt", "0 .5 .5 .4 .4  .3 .4 2  .6 .5 2  .5 .6 2\n")
+    project.write(
+        "train/labels/a.b.txt", "".join(f"0 .5 .5 .4 .4 .{x} .4 2 .6 .5 2 .5 .6 2\n" for x in "23")
+    )
     config = "train: ../train/images\nval: ../valid/images\nkpt_shape: [3, 3]\nflip_idx: [0, 2, 1]"
     return project.write("data.yaml", config)
 

@@ -7,8 +7,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from data_catalog import read_image
 from data_catalog.tables import write_failures
 from flows.report import write_report
+from pose_core.settings import load_settings
+from pose_core.training import LabelledImage, train
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\">$\\x$ 鼠"
 
@@ -23,13 +26,29 @@ def page():
         browser.close()
 
 
+@pytest.fixture
+def model(puppets):
+    cheap = [
+        "detectors.views=1",
+        "detectors.samples=2000",
+        "detectors.hidden=[8]",
+        "tuning.images=0",
+    ]
+    settings = load_settings(overrides=cheap)
+    examples = [
+        LabelledImage(read_image(one.path), one.keypoints, settings.features)
+        for one in puppets.train[:6]
+    ]
+    return train(examples, puppets.skeleton, settings)
+
+
 @pytest.mark.slow
-def test_the_page_works_offline_and_names_stay_text(make_run, puppets, page):
+def test_the_page_works_offline_and_names_stay_text(make_run, puppets, model, page):
     named = tuple(replace(one, name=f"{MARKUP}{at}") for at, one in enumerate(puppets.test))
     dataset = replace(puppets, name=MARKUP, test=named, published=(("Someone 2010", 50.0),))
     folder, scores = make_run("run", dataset, {MARKUP: 12, "loopy": 2})
     write_failures(folder, [(MARKUP, "features", MARKUP)])
-    write_report(folder, scores)
+    write_report(folder, scores, model)
 
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -46,6 +65,9 @@ def test_the_page_works_offline_and_names_stay_text(make_run, puppets, page):
         "solve\t1.5",
     ):
         assert expected in text
+
+    assert page.locator("#templates img").count() == len(model.templates())
+    assert page.locator("#unaries figcaption").all_inner_texts()[:2] == [f"{MARKUP}0", "torso"]
 
     shown = page.locator(".card:visible")
     assert shown.count() == 13
