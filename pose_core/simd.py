@@ -10,8 +10,10 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # its own annotation keeps the hidden first argument
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)

@@ -2,7 +2,7 @@
 
 from pose_core.inference.budget import Budget
 from pose_core.inference.export import best_states, restrict, surviving_states, write_cfn
-from pose_core.inference.marginals import marginals, min_marginals
+from pose_core.inference.marginals import marginals, min_marginals, near_optimal
 from pose_core.inference.problem import Problem
 from pose_core.inference.solve import Solution, solve
 from pose_core.inference.warm_up import compile_inference
@@ -15,6 +15,7 @@ __all__ = [
     "compile_inference",
     "marginals",
     "min_marginals",
+    "near_optimal",
     "restrict",
     "solve",
     "surviving_states",

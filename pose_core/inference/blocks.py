@@ -102,10 +102,12 @@ class Block:
         column = [*self.context, self.part].index
         self._parent = column(parents[self.part]) if self.context else None
         self._terms = [
-            (term, *map(column, term.parts))
+            (term, column(term.parts[0]), column(term.parts[1]))
             for term in problem.loops
             if set(term.parts) & parts == {self.part}
         ]
+        self._passed = np.zeros(len(self._terms))
+        """The share of rows that each term last let through. The strictest goes first."""
         self._blocks = [
             Block(problem, rest, meter)
             for rest in _components(parts - {self.part}, edges)
@@ -152,10 +154,12 @@ class Block:
 
         A term with a lower bound is paid in full only by the rows that outlast all the rest.
         """
-        for term, i, j in self._terms:
-            if len(rows.costs):
-                self._meter.spend(2 * CALL + 20 * len(rows.costs))
+        for k in self._passed.argsort(kind="stable"):
+            if count := len(rows.costs):
+                self._meter.spend(2 * CALL + 20 * count)
+                term, i, j = self._terms[k]
                 rows = rows.plus(term.floor(*rows.pairs(i, j)))
+                self._passed[k] = len(rows.costs) / count
         if self._blocks and len(rows.costs):
             rows = rows.plus(self._solve_blocks(rows))
         for term, i, j in self._terms:

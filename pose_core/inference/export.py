@@ -8,6 +8,7 @@ import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
+from pose_core.inference.marginals import near_optimal
 from pose_core.inference.problem import Problem
 from pose_core.inference.solve import TOLERANCE
 
@@ -21,8 +22,8 @@ def surviving_states(problem: Problem, energy: float) -> list[Ints]:
     Given a known pose's energy, the optimum is among them, since loop terms only add to a state's
     tree min-marginal.
     """
-    level = energy - problem.tree.offset + TOLERANCE
-    return [np.flatnonzero(table < level) for table in problem.tree.min_marginals()]
+    within = energy - problem.tree.offset - problem.tree.minimum + TOLERANCE
+    return [np.sort(states) for states, _ in near_optimal(problem, within)]
 
 
 def best_states(problem: Problem, count: int) -> list[Ints]:
@@ -45,7 +46,7 @@ def write_cfn(problem: Problem, states: Sequence[Ints], path: str | Path) -> Non
     functions = {(part,): unary for part, unary in enumerate(unaries)} | tables
     # A cost of `top` forbids a choice, even where all the negative unaries come to its aid.
     top = 1 + 2 * sum(np.abs(c).max(initial=0, where=c < np.inf) for c in functions.values())
-    network = {
+    network: dict[str, dict] = {
         "problem": {"name": "pose", "mustbe": f"<{top / 2:.6f}"},
         "variables": {f"part{i}": [f"s{s}" for s in kept] for i, kept in enumerate(states)},
         "functions": {},
@@ -64,8 +65,10 @@ def tabulate(
 ) -> tuple[list[Floats], dict[tuple[int, int], Floats]]:
     """The unaries of these states, and one table for each pair i < j of parts with an edge."""
     states = [np.asarray(kept, np.int64) for kept in states]
-    if len(states) != len(problem.grids) or not all(map(len, states)):
-        raise InputError("give each part a list of at least one state")
+    if len(states) != len(problem.grids):
+        raise InputError("give each part a list of states")
+    for part, kept in enumerate(states):
+        problem.check_states(part, kept)
     links = [((part, problem.parents[part]), link) for part, link in problem.tree.links.items()]
     edges = [*links, *((term.parts, term) for term in problem.loops)]
     count = sum(len(states[i]) * len(states[j]) for i, j in {tuple(sorted(p)) for p, _ in edges})

@@ -28,8 +28,14 @@ class TableLink:
     def __call__(self, near: Ints, far: Ints) -> Floats:
         return self.costs[near, far]
 
-    def send(self, costs: Floats, cap: float = np.inf) -> Floats:
-        return (self.costs + costs[:, None]).min(axis=0, initial=cap).astype(np.float32)
+    def send(self, costs: Floats) -> Floats:
+        return (self.costs + costs[:, None]).min(axis=0).astype(np.float32)
+
+    def send_under(
+        self, near: Ints, costs: Floats, far_costs: Floats, limit: float
+    ) -> tuple[Ints, Floats]:
+        totals = TableLink(self.costs[near]).send(costs) + far_costs
+        return np.flatnonzero(totals < limit), totals[totals < limit]
 
 
 Link: TypeAlias = GridSpring | TableLink
@@ -64,7 +70,7 @@ class Shortlister:
             starts, states, costs, work = _scan(
                 inside, self._turned, self._row_minima, self._layer_minima, link.near.owners,
                 link.near.shifts, link.angle_costs, link.scale_costs, link.stiffness,
-                *link.far.locate(parent_states), limits, _BATCH,
+                link.far.locate(parent_states), limits, _BATCH,
             )  # fmt: skip
         else:
             count = _BATCH // len(inside) + 1
@@ -82,8 +88,7 @@ class Shortlister:
 @kernel
 def _scan(inside: Floats, turned: Floats, row_minima: Floats, layer_minima: Floats, owners: Ints,
           shifts: Ints, angle_costs: Floats, scale_costs: Floats, stiffness: Floats,
-          far_scales: Ints, far_angles: Ints, far_ends: Ints,
-          limits: Floats, batch: int) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
+          far_ends: Ints, limits: Floats, batch: int) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
     """Find the states under each limit. Minima by layer and by row narrow the window to search."""
     scales, angles, height, width = turned.shape
     plane = len(inside) // (scales * angles)
@@ -92,16 +97,14 @@ def _scan(inside: Floats, turned: Floats, row_minima: Floats, layer_minima: Floa
     give_y, give_x = 1 / stiffness[0], 1 / stiffness[1]
     done = count = work = 0
     while done < len(limits) and count < batch:
-        limit = limits[done]
+        limit, (far_scale, far_angle, far_y, far_x) = limits[done], far_ends[:, done]
         for s in range(scales):
             for a in range(angles):
-                turning = (
-                    np.float64(scale_costs[s, far_scales[done]]) + angle_costs[a, far_angles[done]]
-                )
+                turning = np.float64(scale_costs[s, far_scale]) + angle_costs[a, far_angle]
                 room = limit - turning - layer_minima[s, a]
                 if not room > 0:
                     continue
-                y0, x0 = far_ends[done, 0] - shifts[s, a, 0], far_ends[done, 1] - shifts[s, a, 1]
+                y0, x0 = far_y - shifts[s, a, 0], far_x - shifts[s, a, 1]
                 rows = int(min(np.sqrt(room * give_y), 1e9))
                 for y in range(max(y0 - rows, 0), min(y0 + rows + 1, height)):
                     row = np.uintp(y)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pose_core.arrays import Floats
+from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
 from pose_core.inference.links import Link, TableLink
 from pose_core.inference.problem import Problem
@@ -19,6 +19,16 @@ def min_marginals(problem: Problem) -> list[Floats]:
         table.reshape(grid.shape) + problem.tree.offset
         for table, grid in zip(problem.tree.min_marginals(), problem.grids, strict=True)
     ]
+
+
+def near_optimal(problem: Problem, within: float) -> list[tuple[Ints, Floats]]:
+    """For each part: the states whose min-marginal is `within` the tree's optimum, and how far above.
+
+    The time follows the area that those states cover, not the grid's.
+    """
+    least = problem.tree.minimum
+    found = problem.tree.under((least + within) * (1 + 1e-5) + 1e-5)  # float32 may round up
+    return [(states, np.maximum(costs - least, 0)) for states, costs in found]
 
 
 def marginals(problem: Problem) -> list[Floats]:

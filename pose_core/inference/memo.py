@@ -39,8 +39,9 @@ class Memo:
         self.lower, self.upper = grown(self.lower, size), grown(self.upper, size)
         self.upper[old:] = np.inf
         self._buckets = np.zeros(2 * size, np.int32)
-        columns, entries = np.arange(self.contexts.shape[1]), np.empty(old, np.int64)
-        _find(self._buckets, self.contexts, 0, self.contexts[:old], columns, entries, 0)
+        if old:
+            columns, entries = np.arange(self.contexts.shape[1]), np.empty(old, np.int64)
+            _find(self._buckets, self.contexts, 0, self.contexts[:old], columns, entries, 0)
 
 
 @kernel

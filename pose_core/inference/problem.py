@@ -81,7 +81,11 @@ class Problem:
 
     def terms(self, pose: Ints) -> dict[str, float]:
         """A pose's energy term by term, in float64: `unary 2`, `spring 0-2`, `NAME 2-4`."""
-        states = np.asarray(pose, np.int64)[:, None]
+        states = np.array(pose, np.int64)[:, None]
+        if len(states) != len(self.grids):
+            raise InputError(f"a pose has {len(self.grids)} states, one for each part")
+        for part, state in enumerate(states):
+            self.check_states(part, state)
         terms = {f"unary {k}": float(u.flat[states[k, 0]]) for k, u in enumerate(self.unaries)}
         for part, link in self.tree.links.items():
             parent = self.parents[part]
@@ -100,6 +104,10 @@ class Problem:
         states = poses.T.astype(np.int64, order="C")
         costs = (term(states[term.parts[0]], states[term.parts[1]]) for term in self.loops)
         return sum(costs, np.zeros(len(poses)))
+
+    def check_states(self, part: int, states: Ints) -> None:
+        if not len(states) or min(states) < 0 or max(states) >= self.unaries[part].size:
+            raise InputError(f"give part {part} states from 0 to {self.unaries[part].size - 1}")
 
     def _check_unary(self, part: int, unary: Floats) -> Floats:
         unary, shape = np.asarray(unary), self.grids[part].shape

@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     def plus(self, costs: Floats) -> "Rows":
         """The rows that stay under their limits with these costs added. Works in place."""
         count = _add_and_thin(*self, costs)
-        return Rows(*[field[:count] for field in self])
+        return Rows._make([field[:count] for field in self])
 
 
 def ask(entries: Ints, limits: Floats, parent_states: Ints) -> Questions:
@@ -65,7 +65,7 @@ def extend(
     *rows, question, place = _extend(
         *questions[:3], *lists[:3], first_group, contexts, upper, *cursor, _BATCH
     )
-    return Rows(*rows), (question, place)
+    return Rows._make(rows), (question, place)
 
 
 @kernel

@@ -29,7 +29,7 @@ class Tree:
         self.root = self.order[0]
         least = [unary.min() for unary in unaries]
         self.offset = sum(map(float, least))
-        self.unaries = [
+        self.unaries: list[Floats] = [
             (unary.ravel() - (low if low < np.inf else 0)).astype(np.float32, copy=False)
             for unary, low in zip(unaries, least, strict=True)
         ]
@@ -89,14 +89,24 @@ class Tree:
     def _shortlisters(self) -> list[Shortlister]:
         return [Shortlister(self.links.get(part), costs) for part, costs in enumerate(self.inside)]
 
-    def min_marginals(self, cap: float = np.inf) -> list[Floats]:
-        """For each state, the least energy of a pose that uses it. Exact where below `cap`."""
+    def min_marginals(self) -> list[Floats]:
+        """For each state, the least energy of a pose that uses it."""
         marginals = list(self.inside)
         for part in self.order[1:]:
             outside = without(marginals[self.parents[part]], self.messages[part])
-            downward = self.links[part].reverse.send(outside, cap - self.inside[part].min())
-            marginals[part] = np.add(downward, self.inside[part], out=downward)
+            marginals[part] = self.links[part].reverse.send(outside) + self.inside[part]
         return marginals
+
+    def under(self, limit: float) -> list[tuple[Ints, Floats]]:
+        """For each part, just the states whose min-marginals are under the limit, with those."""
+        states = np.flatnonzero(self.inside[self.root] < limit)
+        found = {self.root: (states, self.inside[self.root][states])}
+        for part in self.order[1:]:
+            states, marginals = found[part] = found[self.parents[part]]
+            if len(states):
+                outside, link = marginals - self.messages[part][states], self.links[part].reverse
+                found[part] = link.send_under(states, outside, self.inside[part], limit)
+        return [found[part] for part in range(len(found))]
 
 
 @kernel

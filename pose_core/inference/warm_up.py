@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pose_core.inference.marginals import min_marginals
+from pose_core.inference.marginals import near_optimal
 from pose_core.inference.problem import Problem
 from pose_core.inference.solve import Solver, solve
 from pose_core.kinematics import Spring
@@ -22,4 +22,4 @@ def compile_inference(solver: Solver = "blocks", covariance: bool = True) -> Non
     unaries = [np.zeros(grid.shape, np.float32) for grid in grids]
     problem = Problem(grids, unaries, (-1, 0, 0), (None, Spring(), Spring()), loops)
     solve(problem, solver)
-    min_marginals(problem)
+    near_optimal(problem, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.errors import InputError
+from pose_core.jit import kernel
 from pose_core.kinematics.min_plus import spread
 from pose_core.kinematics.springs import Spring
 from pose_core.states import StateGrid, to_image_frame
@@ -29,14 +30,14 @@ class End:
     turned: bool
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[int, int, int, int]:
         """The shape of the turned states."""
-        return *self.shifts.shape[:2], *self.owners.shape[:2]
+        (scales, angles, _), (height, width, _) = self.shifts.shape, self.owners.shape
+        return scales, angles, height, width
 
-    def locate(self, states: Ints) -> tuple[Ints, Ints, Ints]:
-        """The scale, the angle and the (y, x) of each state's end."""
-        scale, angle, y, x = np.unravel_index(states, self.shifts.shape[:2] + self.cells.shape[:2])
-        return scale, angle, self.cells[y, x] + self.shifts[scale, angle]
+    def locate(self, states: Ints) -> Ints:
+        """The (scale, angle, y, x) of each state's end: an array (4, states)."""
+        return _locate(self.cells, self.shifts, states)
 
     def turn(self, values: Floats, merge: np.ufunc = np.minimum, empty: float = np.inf) -> Floats:
         """Lay flat values on the turned grid, merging those that land together."""
@@ -71,21 +72,39 @@ class GridSpring:
         return GridSpring(self.far, self.near, *costs, self.stiffness)
 
     def __call__(self, near: Ints, far: Ints) -> Floats:
-        """The cost between states, which broadcast."""
-        (scale, angle, at), (far_scale, far_angle, far_at) = (
-            self.near.locate(near),
-            self.far.locate(far),
-        )
-        stretch = (at - far_at) ** 2 @ self.stiffness
-        return stretch + self.scale_costs[scale, far_scale] + self.angle_costs[angle, far_angle]
+        """The cost of each pair (near[k], far[k])."""
+        ends = self.near.locate(near), self.far.locate(far)
+        return _costs(*ends, self.angle_costs, self.scale_costs, self.stiffness)
 
-    def send(self, costs: Floats, cap: float = np.inf) -> Floats:
-        """For every far state, the least of a near state's cost plus the spring's, up to `cap`."""
+    def send(self, costs: Floats) -> Floats:
+        """For every far state, the least of a near state's cost plus the spring's."""
         message = spread(
             self.near.turn(costs), self.near.shifts, self.far.shifts, *self.far.shape[2:],
-            self.angle_costs, self.scale_costs, self.stiffness, float(cap),
+            self.angle_costs, self.scale_costs, self.stiffness, np.inf,
         )  # fmt: skip
         return self.far.turn_back(message)
+
+    def send_under(
+        self, near: Ints, costs: Floats, far_costs: Floats, limit: float
+    ) -> tuple[Ints, Floats]:
+        """Send from a few near states, add `far_costs`, and give the far states under `limit`.
+
+        Only the box around the near states' ends is worked on.
+        """
+        cap = limit - float(far_costs.min())
+        ends, far = self.near.locate(near), self.far
+        first, last = ends[2:].min(axis=1), ends[2:].max(axis=1)
+        grid = np.full((*self.near.shape[:2], *(last + 1 - first)), np.inf, np.float32)
+        _scatter_minimum(grid, ends, first, costs)
+        reach = np.sqrt(max(cap - float(costs.min()), 0) / np.maximum(self.stiffness, 1e-30))
+        start = np.maximum(first - reach, far.shifts.min(axis=(0, 1))).astype(np.int64)
+        stop = np.minimum(last + 2 + reach, far.shifts.max(axis=(0, 1)) + far.shape[2:])
+        rows, columns = np.maximum(stop - start, 1).astype(int).tolist()
+        message = spread(
+            grid, np.full_like(self.near.shifts, first), np.full_like(far.shifts, start),
+            rows, columns, self.angle_costs, self.scale_costs, self.stiffness, cap + 1,
+        )  # fmt: skip
+        return _gather_under(message, start - far.shifts, far.owners, far_costs, limit)
 
 
 @lru_cache(maxsize=64)
@@ -137,3 +156,55 @@ def _turn_grid(height: int, width: int, rotation: float) -> tuple[Ints, Ints, In
         owners[-1][landing[waiting]] = waiting
         waiting = waiting[owners[-1][landing[waiting]] != waiting]
     return cells, np.stack(owners, axis=-1).reshape(*shape, -1), origin
+
+
+@kernel
+def _locate(cells: Ints, shifts: Ints, states: Ints) -> Ints:
+    ends = np.empty((4, len(states)), np.int64)
+    for k in range(len(states)):
+        layer, cell = divmod(states[k], cells.shape[0] * cells.shape[1])
+        (s, a), (y, x) = divmod(layer, shifts.shape[1]), divmod(cell, cells.shape[1])
+        ends[0, k], ends[1, k] = s, a
+        ends[2, k], ends[3, k] = cells[y, x, 0] + shifts[s, a, 0], cells[y, x, 1] + shifts[s, a, 1]
+    return ends
+
+
+@kernel
+def _costs(
+    near: Ints, far: Ints, angle_costs: Floats, scale_costs: Floats, stiffness: Floats
+) -> Floats:
+    out = np.empty(near.shape[1])
+    for k in range(len(out)):
+        dy, dx = near[2, k] - far[2, k], near[3, k] - far[3, k]
+        out[k] = stiffness[0] * dy**2 + stiffness[1] * dx**2 + angle_costs[near[1, k], far[1, k]]
+        out[k] += scale_costs[near[0, k], far[0, k]]
+    return out
+
+
+@kernel
+def _scatter_minimum(grid: Floats, ends: Ints, first: Ints, costs: Floats) -> None:
+    for k in range(len(costs)):
+        at = ends[0, k], ends[1, k], ends[2, k] - first[0], ends[3, k] - first[1]
+        grid[at] = min(grid[at], costs[k])
+
+
+@kernel
+def _gather_under(
+    message: Floats, corners: Ints, owners: Ints, costs: Floats, limit: float
+) -> tuple[Ints, Floats]:
+    """Each layer of the message is a window on the turned grid, from its own (y, x) corner."""
+    scales, angles, rows, columns = message.shape
+    plane, count = len(costs) // (scales * angles), 0
+    states, totals = np.empty(len(costs), np.int64), np.empty(len(costs), np.float32)
+    for s, a in np.ndindex(scales, angles):
+        top, left = corners[s, a, 0], corners[s, a, 1]
+        first, last = max(left, 0), min(left + columns, owners.shape[1])
+        for k in range(owners.shape[2]):
+            for y in range(max(top, 0), min(top + rows, len(owners))):
+                for x in range(first, last):
+                    cell = owners[np.uintp(y), np.uintp(x), np.uintp(k)]
+                    state = (s * angles + a) * plane + cell
+                    total = message[s, a, np.uintp(y - top), np.uintp(x - left)] + costs[state]
+                    if cell >= 0 and total < limit:
+                        states[count], totals[count], count = state, total, count + 1
+    return states[:count].copy(), totals[:count].copy()

@@ -62,7 +62,7 @@ def sum_over_spring(spring: GridSpring, costs: Floats, horizon: float) -> Floats
     sums = _Arithmetic.up_to(horizon)
     (start, shape), (far_start, far_shape) = _canvas(spring.near), _canvas(spring.far)
     planes = spring.near.turn(sums.encode(costs), sums.add, sums.add.identity)
-    canvas = np.full(shape, sums.add.identity, np.float64)
+    canvas: Floats = np.full(shape, sums.add.identity, np.float64)
     for layer in np.ndindex(shape[:2]):
         canvas[layer][_window(spring.near, layer, start)] = planes[layer]
     canvas = sums.matmul(sums.encode(spring.angle_costs.T), canvas.reshape(*shape[:2], -1))

@@ -79,7 +79,8 @@ def _transform_axis(
     lines = np.ascontiguousarray(np.moveaxis(values, axis, -1), np.float64)
     out, nearest = np.empty_like(lines), np.empty(lines.shape, np.intp)
     sweep = _SWEEPS[metric] if weight else _two_passes  # flat parabolas never cross
-    sweep(*(a.reshape(-1, lines.shape[-1]) for a in (lines, out, nearest)), weight)
+    flat = -1, lines.shape[-1]
+    sweep(lines.reshape(flat), out.reshape(flat), nearest.reshape(flat), weight)
     return np.moveaxis(out, -1, axis).astype(values.dtype), np.moveaxis(nearest, -1, axis)
 
 

@@ -1,8 +1,8 @@
 """Loop terms that depend only on two parts' scales, their angles and the offset between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from pose_core.errors import InputError
 from pose_core.jit import kernel
 from pose_core.loops.terms import LoopTerm
 from pose_core.states import StateGrid
+
+Shape: TypeAlias = tuple[int, int, int, int]
 
 
 def offset_term(
@@ -26,46 +28,38 @@ def offset_term(
         raise InputError(f"term {name!r} needs six axes, the last two odd; found {costs.shape}")
     if grids[i].step != grids[j].step:
         raise InputError(f"term {name!r} joins grids with different steps: give both the same")
-    cost = OffsetCost(grids[i], grids[j], np.ascontiguousarray(costs, np.float32))
-    return LoopTerm(name, (i, j), cost, weight)
-
-
-@dataclass(frozen=True)
-class OffsetCost:
-    first: StateGrid
-    second: StateGrid
-    costs: Floats
-
-    def __call__(self, first: Ints, second: Ints) -> Floats:
-        grids = self.first.shape[2:], self.second.shape[2:]
-        return _look_up(self.costs, *self._layers, *grids, first, second)
-
-    @cached_property
-    def _layers(self) -> list[Ints]:
-        """For each of the two parts, each layer's share of a flat index into the costs."""
-        shares = []
-        for grid, axes in (self.first, np.s_[:2]), (self.second, np.s_[2:4]):
-            layers = np.indices(grid.shape[:2]).reshape(2, -1).T % self.costs.shape[axes]
-            shares.append(layers @ self.costs.strides[axes] // self.costs.itemsize)
-        return shares
+    table = np.ascontiguousarray(costs, np.float32)
+    return LoopTerm(name, (i, j), partial(_look_up, table, grids[i].shape, grids[j].shape), weight)
 
 
 @kernel
-def _split(state: int, grid: tuple[int, int]) -> tuple[int, int, int]:
-    """A state's layer, y and x. Unsigned 32-bit division is the fastest."""
-    state, plane, width = np.uint32(state), np.uint32(grid[0] * grid[1]), np.uint32(grid[1])
-    cell = np.uint32(state % plane)
-    return np.intp(state // plane), np.intp(cell // width), np.intp(cell % width)
-
-
-@kernel
-def _look_up(costs: Floats, first_layers: Ints, second_layers: Ints, first_grid: tuple[int, int],
-             second_grid: tuple[int, int], first: Ints, second: Ints) -> Floats:  # fmt: skip
+def _look_up(
+    costs: Floats, first_shape: Shape, second_shape: Shape, first: Ints, second: Ints
+) -> Floats:
     out, flat = np.empty(len(first)), costs.ravel()
     rows, columns = costs.shape[4:]
+    first_layers = _layers(first_shape, costs.shape[:2], costs[0, 0].size)
+    second_layers = _layers(second_shape, costs.shape[2:4], rows * columns)
     for k in range(len(out)):
-        a, b = _split(first[k], first_grid), _split(second[k], second_grid)
+        a, b = _split(first[k], first_shape), _split(second[k], second_shape)
         y = min(max(b[1] - a[1] + rows // 2, 0), rows - 1)
         x = min(max(b[2] - a[2] + columns // 2, 0), columns - 1)
         out[k] = flat[first_layers[a[0]] + second_layers[b[0]] + y * columns + x]
     return out
+
+
+@kernel
+def _layers(shape: Shape, tabled: tuple[int, ...], stride: int) -> Ints:
+    """Each (scale, angle) layer's share of a flat index into the costs."""
+    shares = np.empty(shape[0] * shape[1], np.int64)
+    for k in range(len(shares)):
+        shares[k] = (k // shape[1] % tabled[0] * tabled[1] + k % shape[1] % tabled[1]) * stride
+    return shares
+
+
+@kernel
+def _split(state: int, shape: Shape) -> tuple[np.intp, np.intp, np.intp]:
+    """A state's layer, y and x. Unsigned 32-bit division is the fastest."""
+    index, plane, width = np.uint32(state), np.uint32(shape[2] * shape[3]), np.uint32(shape[3])
+    cell = np.uint32(index % plane)
+    return np.intp(index // plane), np.intp(cell // width), np.intp(cell % width)

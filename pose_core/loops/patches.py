@@ -50,8 +50,8 @@ class Patches:
     @cached_property
     def _sums(self) -> Ints:
         grid = self._grid
-        size = [round((cells - 1) * grid.step) + 1 for cells in (grid.height, grid.width)]
-        return _row_sums(np.array(self._image, np.uint8, order="C"), *size, _reach(grid))
+        height, width = (round((cells - 1) * grid.step) + 1 for cells in (grid.height, grid.width))
+        return _row_sums(np.array(self._image, order="C"), height, width, _reach(grid))
 
 
 def _reach(grid: StateGrid) -> int:
@@ -63,7 +63,7 @@ def _shapes(grid: StateGrid) -> _Shapes:
     line = np.arange(-_reach(grid), _reach(grid) + 1)
     pixels, layers = np.stack(np.meshgrid(line, line), axis=-1), []
     for placement in grid.placements(np.arange(grid.size)):
-        uv = to_part_frame(placement, pixels)
+        uv = to_part_frame(placement, pixels.astype(float))
         inside = (np.abs(uv) <= np.array([grid.length, grid.breadth]) / 2 + 1e-9).all(axis=-1)
         first = line[inside.argmax(axis=1)]
         spans = np.stack([first, first + inside.sum(axis=1)], axis=-1)

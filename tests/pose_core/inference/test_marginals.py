@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from pose_core.errors import InputError
-from pose_core.inference import Problem, marginals, min_marginals
+from pose_core.inference import Problem, marginals, min_marginals, near_optimal
 
 seeds = st.integers(0, 2**20)
 WIDE = ((1, 2, 3, 70), (2, 3, 55, 2))
@@ -52,3 +52,16 @@ def test_tables_equal_brute_force(table_case, seed):
 def test_an_impossible_problem_has_no_marginals():
     with pytest.raises(InputError, match="infinite"):
         marginals(Problem.from_tables([[0, 1], [0]], {(0, 1): [[np.inf], [np.inf]]}))
+
+
+@given(seed=seeds, within=st.sampled_from([0, 1.5, 6, np.inf]), tables=st.booleans())
+def test_near_optimal_states_equal_brute_force(grid_case, table_case, seed, within, tables):
+    case = table_case(seed) if tables else grid_case(seed, shapes=WIDE)
+    energies = case.tree_energies
+    for part, (states, excess) in enumerate(near_optimal(case.problem, within)):
+        least = energies.min(tuple(axis for axis in range(energies.ndim) if axis != part))
+        assert set(np.flatnonzero((least <= energies.min() + within) & (least < np.inf))) <= set(
+            states
+        )
+        np.testing.assert_allclose(excess, least[states] - energies.min(), atol=2e-4, rtol=1e-5)
+        assert (excess <= within + 0.01).all()

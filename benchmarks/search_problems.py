@@ -1,0 +1,49 @@
+"""Real problems for the solver benchmarks, under the reference energy."""
+
+import argparse
+import time
+
+from data_catalog import open_dataset, read_image
+from pose_core.features import compute_features
+from pose_core.model import Model
+from pose_core.settings import load_settings
+
+
+def parser(description, limit=None):
+    options = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    options.add_argument("model", help="the model/ of `pose-core run parse --preset reference`")
+    options.add_argument("--dataset", default="parse")
+    options.add_argument("--split", choices=["test", "train"], default="test")
+    options.add_argument("--limit", type=int, default=limit, help="keep the first N images")
+    return options
+
+
+def images(options):
+    """For each image: its name, and a function from two loop weights to its problem.
+
+    An image's problems share one set of the tree's tables.
+    """
+    model = Model.load(options.model)
+    for figure in getattr(open_dataset(options.dataset), options.split)[: options.limit]:
+        image = read_image(figure.path)
+        working = model.framing.view(image.shape[1::-1], figure.box).render(image)
+        unaries = model.unaries(compute_features(working, model.settings.features))
+        yield figure.name, _problems(model, working, unaries)
+
+
+def _problems(model, working, unaries):
+    def build(overlap, covariance):
+        weights = [f"energy.evidence_scaling={overlap}", f"energy.region_covariance={covariance}"]
+        settings = load_settings("reference", overrides=weights)
+        return model.with_settings(settings).problem(working, unaries)
+
+    tree = build(0, 0)
+    return lambda overlap, covariance: tree.with_loops(build(overlap, covariance).loops)
+
+
+def timed(function, *arguments):
+    """The result, and the CPU seconds that it took."""
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
