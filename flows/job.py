@@ -46,3 +46,8 @@ class Job:
     limit: int | None = None
     split: Literal["test", "val"] = "test"
     skeleton: Path | None = None
+
+    def __post_init__(self) -> None:
+        for name in "config", "out", "skeleton":  # from Python, paths may come as text
+            if (path := getattr(self, name)) is not None:
+                object.__setattr__(self, name, Path(path).expanduser())

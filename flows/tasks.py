@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pose_core.model import Model
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
@@ -24,6 +23,8 @@ from flows.stages.tally import STAGES
 from pose_core import training
 from pose_core.errors import InputError
 from pose_core.features import FEATURES_VERSION
+from pose_core.model import Model
+from pose_core.model_files import FORMAT_VERSION
 
 _LIBRARIES = "pose-core", "numpy", "numba", "scikit-learn", "zarr", "distributed", "prefect"
 
@@ -69,7 +70,7 @@ def train_model(session: Session, examples: list[StoredExample]) -> Model:
         [(e.digest, e.keypoints.tolist(), e.box) for e in examples],
         skeleton.model_dump_json(),
         training.training_settings(settings),
-        (FEATURES_VERSION, training.TRAINING_VERSION),
+        (FEATURES_VERSION, training.TRAINING_VERSION, FORMAT_VERSION),
     )
     if files := store.read("models", key):
         session.tally.reused.update(features=len(examples), train=len(examples))

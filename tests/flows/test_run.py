@@ -73,9 +73,10 @@ def test_cross_validation_needs_no_test_image(desk):
 def test_the_stage_flows_leave_nothing_for_the_benchmark(desk, undisturbed):
     desk.borrow(undisturbed, "models")
     script = """
+from pathlib import Path
 import flows
 job = flows.Job("tiny", config="cheap.toml", out="out", workers=1)
-count = lambda kind: len(list(__import__("pathlib").Path("cache").glob(f"*/{kind}/*/*")))
+count = lambda kind: len(list(Path("cache").glob(f"*/{kind}/*/*")))
 flows.features(job)
 assert (count("features"), count("unaries")) == (2 * 10 + 6, 0)
 flows.unaries(job)
