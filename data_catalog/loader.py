@@ -164,11 +164,8 @@ def _build(
         if set(names) <= sigmas.keys()
         else None,
     )
-    if need_images and (len(dataset.train) < 2 or not dataset.test):
-        errors.append(
-            f"With {len(dataset.train)} figures to train on and {len(dataset.test)} to test, "
-            "there is too little. Label at least three images, and keep them near the labels."
-        )
+    if not (dataset.train or dataset.test):
+        errors.append("No labelled image was found. Keep the images in the labels' folder.")
     return dataset, errors
 
 

@@ -21,7 +21,7 @@ from flows.progress import track
 from flows.score_tables import Table, figure, say
 from pose_core.drawing import draw_figure
 from pose_core.errors import InputError
-from pose_core.settings import load_settings
+from pose_core.settings import Settings, load_settings
 from pose_core.views import Size, figure_sizes, infer_framing
 
 _SAMPLES, _COLUMNS, _TILE = 12, 4, 400
@@ -55,7 +55,7 @@ def fetch_dataset(name: str) -> int:
 def check_dataset(name: str, skeleton_file: Path | None = None, out: Path | None = None) -> int:
     """List every problem, and draw labels over sample images.
 
-    Returns 2 if `run` would refuse the labels, 1 if an image is unreadable, and 0 otherwise.
+    Returns 2 if the labels cannot be used, 1 if an image is unreadable, and 0 otherwise.
     """
     dataset, errors = inspect_dataset(name, skeleton_file)
     out = out or Path("runs", f"{dataset.name}-check")
@@ -65,11 +65,10 @@ def check_dataset(name: str, skeleton_file: Path | None = None, out: Path | None
     readable = [one for one in figures if one.path in sizes]
 
     _describe(dataset)
-    if readable:
-        _describe_sizes(
-            dataset, [one for one in dataset.train if one.path in sizes] or readable, sizes
-        )
+    _describe_sizes(dataset, sizes, load_settings())
     problems = [*errors, *unreadable, *dataset.problems, *_misplaced(readable, sizes)]
+    if len(dataset.train) < 2 or not dataset.test:
+        problems.append("There are too few images for `run`. Label at least three.")
     say(f"\nProblems: {len(problems) or 'none'}")
     for problem in problems:
         say(f"- {problem}")
@@ -81,9 +80,16 @@ def check_dataset(name: str, skeleton_file: Path | None = None, out: Path | None
     return 2 if errors else 1 if unreadable else 0
 
 
-def describe_dataset(dataset: Dataset) -> None:
-    """Print the split, what was inferred about the skeleton, and the problems with the labels."""
+def describe_dataset(
+    dataset: Dataset, sizes: dict[Path, Size] | None = None, settings: Settings | None = None
+) -> None:
+    """Print the split, what was inferred from a user's labels, and the problems with them.
+
+    With the sizes of some training images, that includes part sizes and the working resolution.
+    """
     _describe(dataset)
+    if dataset.label_names and sizes and settings:
+        _describe_sizes(dataset, sizes, settings)
     for problem in dataset.problems:
         say(f"Note: {problem}")
 
@@ -113,10 +119,12 @@ def _describe(dataset: Dataset) -> None:
         say(f"Right/left pairs: {f'{pairs}, by the {skeleton.sides}' if pairs else 'none'}.")
 
 
-def _describe_sizes(dataset: Dataset, figures: Sequence[Figure], sizes: dict[Path, Size]) -> None:
+def _describe_sizes(dataset: Dataset, sizes: dict[Path, Size], settings: Settings) -> None:
+    if not (figures := [one for one in dataset.train if one.path in sizes]):
+        return
     skeleton, keypoints = dataset.skeleton, stack_keypoints(figures)
     frames, boxes = [sizes[one.path] for one in figures], [one.box for one in figures]
-    framing = infer_framing(skeleton, keypoints, frames, boxes, load_settings())
+    framing = infer_framing(skeleton, keypoints, frames, boxes, settings)
     zoom = np.median([framing.zoom(*pair) for pair in zip(frames, boxes, strict=True)])
     extent = np.median([figure_sizes(one) for one in keypoints])
     sticks = skeleton.sticks(keypoints)

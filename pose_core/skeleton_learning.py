@@ -25,6 +25,7 @@ _SHORTEST_STICK = 0.04
 _LENGTH_SPREAD = 0.3  # the most that a stick's length varies, as a share of it
 _TURNING_LENGTH_SPREAD = 0.4  # a point cannot turn with its figure, so there sticks get more room
 _ANGLE_ROUNDING = 0.08  # radians: what a grid of 24 angles adds to an offset in a stick's frame
+_MIDLINE_BONUS = 1.0  # so that a snout hangs on the neck, not on one of the ears
 _UNLABELLED_PENALTY = 4.0  # a link labelled half the time counts as 16 times as loose
 
 
@@ -143,6 +144,8 @@ def _spanning_tree(points: Points, given: Bools, mirror: NDArray) -> Bools:
         area = np.minimum(offsets.cartesian, offsets.radial * offsets.tangential)
         costs[start] = offsets.cost(area)
     costs = (costs + costs[np.ix_(mirror, mirror)]) / 2
+    middle = mirror == np.arange(len(mirror))
+    costs -= _MIDLINE_BONUS * np.outer(middle, middle)
     costs = costs - costs.min() + 1  # to SciPy, zero is no edge
     tree = minimum_spanning_tree(np.triu(costs + costs.max() * ~given, 1)).toarray() > 0
     return tree | tree.T

@@ -34,7 +34,7 @@ def test_scoring_needs_no_images(project, labels):
     for image in project.images:
         (project.folder / image).unlink()
     project.assert_reads(labels, need_images=False)
-    with pytest.raises(InputError, match=r"(?s)too little.*not under"):
+    with pytest.raises(InputError, match=r"(?s)No labelled image.*not under"):
         open_dataset(labels)
 
 

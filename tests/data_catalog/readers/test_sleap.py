@@ -5,7 +5,6 @@ import pytest
 import sleap_io
 
 from data_catalog import open_dataset, read_image
-from data_catalog.loader import inspect_dataset
 from pose_core import InputError
 
 
@@ -32,10 +31,9 @@ def test_a_package_gives_up_its_embedded_frames(project):
 
 
 def test_the_sample_from_sleap(real_data, project):
-    dataset, errors = inspect_dataset(real_data / "formats" / "sleap")
+    dataset = open_dataset(real_data / "formats" / "sleap")
     np.testing.assert_allclose(dataset.test[0].keypoints[0], [92.652, 202.726], atol=1e-3)
     assert read_image(dataset.test[1].path).shape == (384, 384, 3)
-    assert "at least three images" in errors[0]
 
 
 def test_without_the_extra_the_error_says_how_to_get_it(project, monkeypatch):
