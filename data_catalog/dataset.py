@@ -41,8 +41,8 @@ class Dataset:
     """Figures and their skeleton.
 
     `split` and `skeleton_source` say in words where those came from. `problems` lists what was
-    wrong with the labels and what was done about it. `label_names` are the keypoints in the label
-    file's order, where that is not the skeleton's. `sigmas` are the per-keypoint constants of OKS,
+    wrong with the labels and what was done about it. `label_names` are the keypoints of a user's
+    file, of which the skeleton may use fewer. `sigmas` are the per-keypoint constants of OKS,
     where known, and `published` holds others' strict PCP on the test split.
     """
 

@@ -129,7 +129,8 @@ def _build(
     # A keypoint that no training figure has can be neither learned nor placed in the tree.
     teaching = stack_keypoints(train or test)
     counts = dict(zip(labels.keypoints, np.isfinite(teaching[..., 0]).sum(axis=0), strict=True))
-    names = list(dict.fromkeys(wishes.keypoints or wishes.part_keypoints or labels.keypoints))
+    wanted = wishes.keypoints or wishes.part_keypoints or labels.keypoints
+    names = [name for name in labels.keypoints if name in wanted]
     if never := [name for name in names if not counts[name]]:
         if wishes.parts or never == names:
             raise InputError(f"No training figure has {some(never)}. Mend the skeleton file.")
@@ -140,10 +141,7 @@ def _build(
 
     def finish(figures: list[Figure]) -> tuple[Figure, ...]:
         kept = (figure for figure in figures if figure in present or not need_images)
-        ordered = (
-            replace(one, keypoints=reorder(one.keypoints, labels.keypoints, skeleton.keypoints))
-            for one in kept
-        )
+        ordered = (replace(one, keypoints=one.keypoints[columns]) for one in kept)
         return tuple(figure for figure in ordered if np.isfinite(figure.keypoints).any())
 
     if need_images and (absent := [figure.name for figure in figures if figure not in present]):

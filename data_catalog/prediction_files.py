@@ -41,7 +41,9 @@ def _read_coco_results(path: Path, dataset: Dataset) -> list[Candidate]:
         images, results = {one.id: one.file_name for one in results.images}, results.annotations
     else:
         images = _images_by_id(dataset)
-    names = dataset.label_names or dataset.skeleton.keypoints
+    names = dataset.skeleton.keypoints
+    if any(len(result.keypoints) == 3 * len(dataset.label_names) > 0 for result in results):
+        names = dataset.label_names
     poses, fitting, misfits = [], set(), []
     for result in results:
         if (triples := result.triples(len(names))) is None:

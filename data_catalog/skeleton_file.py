@@ -54,7 +54,7 @@ class SkeletonFile(BaseModel):
 
     @property
     def part_keypoints(self) -> list[str]:
-        return list(dict.fromkeys(name for part in self.parts for name in part.start + part.end))
+        return [name for part in self.parts for name in part.start + part.end]
 
     def check_names(self, known: Sequence[str]) -> None:
         pairs = [name for pair in (self.edges or []) + (self.mirror_pairs or []) for name in pair]
@@ -95,7 +95,7 @@ def choose_skeleton(
         )
         source = "the skeleton file's parts"
     elif body and file.edges is None:
-        names, parts, source = body.keypoints, body.parts, "the human body"
+        parts, source = body.parts, "the human body"
         pairs = (body.mirror_pairs or pairs) if stated is None else pairs
     else:
         edges = among(labels.edges if file.edges is None else file.edges)

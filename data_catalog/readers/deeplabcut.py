@@ -47,7 +47,8 @@ def find(path: Path) -> list[Path]:
 
 
 def is_table(file: Path) -> bool:
-    return Sheet(file).has_column("bodyparts")
+    with file.open("rb") as lines:
+        return any(b"bodyparts" in line.lower() for line in islice(lines, HEADER_LINES))
 
 
 def read(file: Path) -> list[Labels]:

@@ -18,7 +18,6 @@ from data_catalog.readers.labels import (
     read_yaml,
     some,
 )
-from pose_core.arrays import Bools
 from pose_core.errors import InputError
 
 DESCRIPTION = "a YOLO pose .yaml file"
@@ -66,7 +65,7 @@ def read(file: Path) -> list[Labels]:
                 problems.append(f"{file}: no {split} images at {source}.")
             for image in images:
                 try:
-                    for kind, instance in _read_image_labels(image, config, split):
+                    for kind, instance in _read_image_labels(image, config, split, problems):
                         if kind not in kinds:
                             kinds[kind] = _describe(config, kind)
                         kinds[kind].instances.append(instance)
@@ -102,7 +101,9 @@ def _list_images(file: Path, config: Config, source: str) -> list[Path]:
     return []
 
 
-def _read_image_labels(image: Path, config: Config, split: Split) -> list[tuple[int, Instance]]:
+def _read_image_labels(
+    image: Path, config: Config, split: Split, problems: list[str]
+) -> list[tuple[int, Instance]]:
     """The figures in an image's text file: class, box centre and size, keypoints, all in [0, 1]."""
     file = Path("/labels/".join(image.as_posix().rsplit("/images/", 1))).with_suffix(".txt")
     if not file.exists():
@@ -110,9 +111,8 @@ def _read_image_labels(image: Path, config: Config, split: Split) -> list[tuple[
     try:
         size = np.array(image_size(image))
     except InputError as error:
-        raise InputError(
-            f"{image}: {error}. Its labels need its size: mend or remove it."
-        ) from None
+        problems.append(f"{image} is left out: {error}.")
+        return []
     count, values = config.kpt_shape
     figures = []
     for number, line in enumerate(read_text(file).splitlines(), 1):
@@ -125,10 +125,10 @@ def _read_image_labels(image: Path, config: Config, split: Split) -> list[tuple[
             raise InputError(
                 f"{file}, line {number}: expected {5 + count * values} numbers, as kpt_shape says."
             ) from None
-        labelled: Bools = (points[:, 2:] > 0).all(axis=1) & (points[:, :2] > 0).any(axis=1)
-        if (points[labelled, :2] > 2).any():
+        keypoints = np.where((points[:, 2:] > 0).all(axis=1, keepdims=True), points[:, :2], np.nan)
+        if (keypoints > 2).any():
             raise InputError(f"{file}, line {number}: divide the pixels by the image's size.")
-        keypoints = np.where(labelled[:, None], points[:, :2] * size, np.nan)
+        keypoints *= size
         x, y, width, height = (row[:4] * np.tile(size, 2)).tolist()
         box = (x - width / 2, y - height / 2, width, height) if min(width, height) > 0 else None
         figures.append((kind, Instance(image.as_posix(), keypoints, image, box, split=split)))

@@ -39,6 +39,16 @@ def test_what_is_written_reads_back(tmp_path, project, dataset, poses, name):
     assert found[2].image == project.images[1]
 
 
+def test_coco_results_may_cover_the_labels_keypoints_or_the_skeletons(project):
+    labels = project.write("labels.json", project.coco())
+    dataset = open_dataset(labels, project.write("mine.yaml", "keypoints: [tail, earL]"))
+    for numbers in [9, 9, 1, 1, 2, 1, 9, 9, 1, 3, 4, 1], [1, 2, 1, 3, 4, 1]:
+        file = project.write("mine.json", [{"image_id": 0, "keypoints": numbers}])
+        assert read_predictions(file, dataset)[0].keypoints.tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(InputError, match="has 3 numbers"):
+        read_predictions(project.write("a.json", [{"image_id": 0, "keypoints": [1] * 3}]), dataset)
+
+
 def test_pycocotools_loads_the_results(tmp_path, project, dataset, poses):
     ids = {name: at // 2 for at, (name, _) in enumerate(poses)}
     write_coco_results(tmp_path / "results.json", dataset.skeleton, poses, ids)

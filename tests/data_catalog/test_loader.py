@@ -50,9 +50,9 @@ def test_the_skeleton_file_overrides_what_is_inferred(project, labels):
     assert open_dataset(labels).skeleton.mirror_pairs == (("earR", "earL"),)
     text = "keypoints: [tail, nose]\nedges: [[tail, nose]]\nsigmas: {nose: 0.1, tail: 0.2}"
     dataset = open_dataset(labels, project.write("mine.yaml", text))
-    assert dataset.skeleton.part_names == ("tail-nose",)
-    assert dataset.sigmas == (0.2, 0.1)
-    np.testing.assert_equal(dataset.test[0].keypoints, project.labels()[dataset.test[0].name][::-3])
+    assert dataset.skeleton.part_names == ("nose-tail",)
+    assert dataset.sigmas == (0.1, 0.2)
+    np.testing.assert_equal(dataset.test[0].keypoints, project.labels()[dataset.test[0].name][::3])
 
 
 def test_a_written_skeleton_reads_back(project):

@@ -8,9 +8,9 @@ from data_catalog import open_dataset, read_image
 from pose_core import InputError
 
 
-def save(project, **options):
+def save(project, source=None, **options):
     skeleton = sleap_io.Skeleton(list(project.names), edges=[("nose", "tail")])
-    video = sleap_io.load_video([str(project.folder / image) for image in project.images])
+    video = sleap_io.load_video(source or [str(project.folder / image) for image in project.images])
     frames = [
         sleap_io.LabeledFrame(video, n, [sleap_io.Instance.from_numpy(points, skeleton)])
         for n, points in enumerate(project.keypoints)
@@ -28,6 +28,19 @@ def test_a_package_gives_up_its_embedded_frames(project):
     figures = sorted(dataset.train + dataset.test, key=lambda figure: figure.name)
     np.testing.assert_equal([figure.keypoints for figure in figures], list(project.keypoints))
     assert read_image(figures[0].path).shape == (80, 100, 3)
+
+
+def test_frames_come_from_a_video_that_has_moved_with_its_project(project, tmp_path):
+    ramp = np.broadcast_to(np.arange(0, 200, 20, np.uint8)[:, None, None, None], (10, 80, 96, 3))
+    sleap_io.save_video(np.array(ramp), video := tmp_path / "clip.mp4")
+    path = save(project, str(video))
+    video.rename(tmp_path / "lost.mp4")
+    with pytest.raises(InputError, match="No labelled image was found"):
+        open_dataset(path)
+    (tmp_path / "lost.mp4").rename(project.folder / "clip.mp4")
+    for figure in open_dataset(path).train:
+        frame = int(figure.path.stem.removeprefix("frame"))
+        assert read_image(figure.path).mean() == pytest.approx(20 * frame, abs=4)
 
 
 def test_the_sample_from_sleap(real_data, project):

@@ -37,6 +37,12 @@ def test_a_bad_line_is_named(project, yolo, line, cause):
         open_dataset(yolo)
 
 
+def test_an_unreadable_image_is_left_out_and_a_stray_table_passed_over(project, yolo):
+    project.write("valid/images/a.b.JPG", "")
+    project.write("notes.csv", "é", "cp1252")
+    assert "a.b.JPG is left out" in open_dataset(project.folder).problems[0]
+
+
 def test_the_sample_from_ultralytics(real_data):
     dataset = open_dataset(real_data / "formats" / "yolo")
     assert (len(dataset.train), len(dataset.test)) == (7, 14)

@@ -20,6 +20,12 @@ def test_a_figure_or_method_with_no_pose_counts_as_all_wrong(make_run, puppets):
     assert score_run(folder, puppets, puppets.test, ["tree", "x"]).pcp == {"tree": 75, "x": 0}
 
 
+def test_any_file_name_finds_its_pose(make_run, puppets):
+    names = [" a.png", "=b.png", "c#1", "caf\udce9.png", "A.png", "a.png"]
+    test = tuple(replace(one, name=name) for one, name in zip(puppets.test, names, strict=False))
+    assert make_run("run", replace(puppets, test=test), {"tree": 0})[1].pcp == {"tree": 100}
+
+
 def test_the_table_counts_the_uncertified_and_says_synthetic(make_run, puppets, capsys):
     print_scores(make_run("run", puppets, {"[b]loopy": 7})[1])
     printed = capsys.readouterr().out
