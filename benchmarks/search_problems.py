@@ -21,19 +21,17 @@ def parser(description, limit=None):
 
 
 def images(options):
-    """For each image: its name, and a function from two loop weights to its problem.
-
-    An image's problems share one set of the tree's tables.
-    """
+    """For each image: its name and its `problems`."""
     model = Model.load(options.model)
     for figure in getattr(open_dataset(options.dataset), options.split)[: options.limit]:
         image = read_image(figure.path)
-        working = model.framing.view(image.shape[1::-1], figure.box).render(image)
-        unaries = model.unaries(compute_features(working, model.settings.features))
-        yield figure.name, _problems(model, working, unaries)
+        yield figure.name, problems(model, model.framing.view(image.shape[1::-1]).render(image))
 
 
-def _problems(model, working, unaries):
+def problems(model, working):
+    """A function from two loop weights to an image's problem. All share the tree's tables."""
+    unaries = model.unaries(compute_features(working, model.settings.features))
+
     def build(overlap, covariance):
         weights = [f"energy.evidence_scaling={overlap}", f"energy.region_covariance={covariance}"]
         settings = load_settings("reference", overrides=weights)

@@ -1,3 +1,4 @@
+from .figure_flow import paper_figures as paper_figures
 from .job import Job as Job
 from .pipeline import benchmark as benchmark
 from .pipeline import features as features

@@ -121,6 +121,14 @@ def compare(baseline_run: Path, run: Path, *, max_drop: float | None = None) -> 
 
 
 @app.command
+def figures(job: JobOptions = _DEFAULT_JOB) -> int:
+    """Draw the papers' figures: the springs' fit, and both solvers' effort."""
+    from flows.figures import draw
+
+    return draw(job)
+
+
+@app.command
 def serve(
     job: JobOptions = _DEFAULT_JOB,
     *,

@@ -18,11 +18,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
+from pose_core.errors import InputError
 from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter
 from pose_core.inference.memo import Memo
 from pose_core.inference.problem import Problem
 from pose_core.inference.rows import Questions, Rows, ask, extend, record, share
 
+_MOST_PARTS = 200
+"""Blocks call one another, and Python's stack is finite."""
 _GROWTH = 4.0
 """Each limit is chosen to take about this many times the work of the one before."""
 _SMALL_ROUND = 1_500_000
@@ -32,6 +35,8 @@ _SMALL_ROUND = 1_500_000
 def search_blocks(problem: Problem, meter: Meter) -> tuple[Ints, float]:
     """The best pose found, and a lower bound on the energy above the tree's minimum."""
     tree = problem.tree
+    if len(tree.order) > _MOST_PARTS:
+        raise InputError(f"the blocks solver takes up to {_MOST_PARTS} parts: use solver='paper'")
     ceiling = problem.loop_costs(tree.best_pose[None])[0] - SLACK
     if ceiling <= 0:
         return tree.best_pose, 0.0

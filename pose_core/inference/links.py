@@ -88,7 +88,8 @@ class Shortlister:
 @kernel
 def _scan(inside: Floats, turned: Floats, row_minima: Floats, layer_minima: Floats, owners: Ints,
           shifts: Ints, angle_costs: Floats, scale_costs: Floats, stiffness: Floats,
-          far_ends: Ints, limits: Floats, batch: int) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
+          far_ends: Ints, limits: Floats,
+          batch: int) -> tuple[Ints, Ints, Floats, int]:  # fmt: skip
     """Find the states under each limit. Minima by layer and by row narrow the window to search."""
     scales, angles, height, width = turned.shape
     plane = len(inside) // (scales * angles)

@@ -22,7 +22,7 @@ def min_marginals(problem: Problem) -> list[Floats]:
 
 
 def near_optimal(problem: Problem, within: float) -> list[tuple[Ints, Floats]]:
-    """For each part: the states whose min-marginal is `within` the tree's optimum, and how far above.
+    """For each part: the states whose min-marginal is `within` the optimum, and how far above.
 
     The time follows the area that those states cover, not the grid's.
     """

@@ -145,3 +145,13 @@ def test_a_lower_bound_above_its_cost_is_named(grid_case):
     term = LoopTerm("my term", (0, 1), lambda a, b: a * 0 + 1.0, 1, lambda a, b: a * 0 + 2.0)
     with pytest.raises(InputError, match="'my term' has a lower bound above"):
         solve(grid_case(0).problem.with_loops([term]))
+
+
+def test_the_longest_cycle_is_solved_and_a_longer_one_refused():
+    def odd_cycle(count):
+        tables = {(k, (k + 1) % count): np.eye(2) for k in range(count)}
+        return Problem.from_tables([[0, 0]] * count, tables, range(-1, count - 1))
+
+    assert solve(odd_cycle(199)).lower_bound == pytest.approx(1, abs=0.001)
+    with pytest.raises(InputError, match="up to 200 parts"):
+        solve(odd_cycle(201))
