@@ -39,7 +39,8 @@ def spring_fits(skeleton: Skeleton, placements: Floats) -> Figure:
 
 
 def _plot_fit(axes: Axes, title: str, spring: Spring, parent: Floats, child: Floats) -> None:
-    axes.scatter(*(spring.stretch(parent, child) @ spring.axes.T).T, s=5, color="#0072b2")
+    x, y = spring.axes @ spring.stretch(parent, child).T
+    axes.scatter(x, y, s=5, color="#0072b2")
     first, second = spring.sigma
     angle = math.degrees(spring.rotation)
     axes.add_patch(Ellipse((0, 0), 4 * first, 4 * second, angle=angle, fill=False, color="#d55e00"))

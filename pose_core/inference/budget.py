@@ -1,5 +1,6 @@
 """What a search may spend. Nothing here reads a clock, so results do not depend on load."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,14 +46,12 @@ class Meter:
             raise Exhausted("work")
         self.work += int(work)
 
-    def allocate(self, nbytes: int) -> None:
-        if self.memory + nbytes > self.memory_limit:
+    def grow(self, array: np.ndarray, size: int) -> np.ndarray:
+        """A copy of the array with zeros added to make `size` rows. Both must fit at once."""
+        nbytes = size * math.prod(array.shape[1:]) * array.itemsize
+        if self.memory + nbytes > self.memory_limit or size >= 2**31:  # indices are int32
             raise Exhausted("memory")
-        self.memory += nbytes
-
-
-def grown(array: np.ndarray, size: int) -> np.ndarray:
-    """The array with zeros added to make `size` rows."""
-    larger = np.zeros((size, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+        self.memory += nbytes - array.nbytes
+        larger = np.zeros((size, *array.shape[1:]), array.dtype)
+        larger[: len(array)] = array
+        return larger

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pose_core.arrays import Ints
-from pose_core.inference.budget import Meter, grown
+from pose_core.inference.budget import Meter
 from pose_core.jit import kernel
 
 
@@ -33,12 +33,12 @@ class Memo:
     def _grow(self, wanted: int) -> None:
         old = self._count
         size = 1 << max(2 * old - 1, min(wanted, 2**16), 255).bit_length()
-        # Counting the old arrays as never freed covers the moment when both are alive.
-        self._meter.allocate(size * (4 * self.contexts.shape[1] + 28))
-        self.contexts, self.choices = grown(self.contexts, size), grown(self.choices, size)
-        self.lower, self.upper = grown(self.lower, size), grown(self.upper, size)
+        grow = self._meter.grow
+        self.contexts, self.choices = grow(self.contexts, size), grow(self.choices, size)
+        self.lower, self.upper = grow(self.lower, size), grow(self.upper, size)
         self.upper[old:] = np.inf
-        self._buckets = np.zeros(2 * size, np.int32)
+        self._buckets = grow(self._buckets, 2 * size)
+        self._buckets[:] = 0
         if old:
             columns, entries = np.arange(self.contexts.shape[1]), np.empty(old, np.int64)
             _find(self._buckets, self.contexts, 0, self.contexts[:old], columns, entries, 0)

@@ -14,7 +14,7 @@ import contextlib
 import numpy as np
 
 from pose_core.arrays import Floats, Ints
-from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter, grown
+from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter
 from pose_core.inference.problem import Problem
 from pose_core.jit import kernel
 
@@ -58,7 +58,8 @@ class _Search:
         if self._made == len(self._regions):
             size = self._made * 3 // 2 + 256
             self._regions, self._bounds, self._queue = (
-                self._grow(array, size) for array in (self._regions, self._bounds, self._queue)
+                self._meter.grow(array, size)
+                for array in (self._regions, self._bounds, self._queue)
             )
         self._made, self._queued, splits, part, parent_state = _split_regions(
             self._order, self._parents, self._starts, self._slots, self._ranges, self._regions,
@@ -93,16 +94,9 @@ class _Search:
         self._meter.spend(4 * CALL + work)
         end = self._used + 2 * len(states) - 1
         if end > len(self._ranges):
-            self._ranges = self._grow(self._ranges, end * 3 // 2)
+            self._ranges = self._meter.grow(self._ranges, end * 3 // 2)
         _hold_tournament(states, excess, self._ranges[self._used : end])
         self._slots[self._starts[part] + parent_state], self._used = self._used, end
-
-    def _grow(self, array: np.ndarray, size: int) -> np.ndarray:
-        if size >= 2**31:
-            raise Exhausted("memory")
-        self._meter.allocate(size * array[0].nbytes)
-        self._meter.memory -= array.nbytes
-        return grown(array, size)
 
 
 @kernel

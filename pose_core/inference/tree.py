@@ -100,7 +100,9 @@ class Tree:
     def under(self, limit: float) -> list[tuple[Ints, Floats]]:
         """For each part, just the states whose min-marginals are under the limit, with those."""
         states = np.flatnonzero(self.inside[self.root] < limit)
-        found = {self.root: (states, self.inside[self.root][states])}
+        found: dict[int, tuple[Ints, Floats]] = {
+            self.root: (states, self.inside[self.root][states])
+        }
         for part in self.order[1:]:
             states, marginals = found[part] = found[self.parents[part]]
             if len(states):
