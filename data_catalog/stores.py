@@ -80,27 +80,28 @@ class Store:
     def read(self, kind: Kind, key: str) -> dict[str, bytes] | None:
         """The files of an entry, or None unless all of them are there and intact."""
         filesystem, entry = self._filesystem, self._entry(kind, key)
-        try:
-            checksums = json.loads(filesystem.cat_file(f"{entry}/{_CHECKSUMS}"))
-            files = {name: filesystem.cat_file(f"{entry}/{name}") for name in checksums}
-        except (FileNotFoundError, ValueError):
-            return None
+        with self._naming_errors():
+            try:
+                checksums = json.loads(filesystem.cat_file(f"{entry}/{_CHECKSUMS}"))
+                files = {name: filesystem.cat_file(f"{entry}/{name}") for name in checksums}
+            except (FileNotFoundError, ValueError):
+                return None
         return files if _checksums(files) == checksums else None
 
     def write(self, kind: Kind, key: str, files: Mapping[str, bytes]) -> int:
         """Store files, in the order given, as an entry. Returns its size in bytes."""
         filesystem, entry = self._filesystem, self._entry(kind, key)
         files = {**files, _CHECKSUMS: json.dumps(_checksums(files)).encode()}
-        try:
-            for name, data in files.items():
-                if self.folder:
-                    Path(entry, name).parent.mkdir(parents=True, exist_ok=True)
-                filesystem.pipe_file(f"{entry}/{name}", data)
-        except OSError as error:
-            with suppress(OSError):
-                self.remove(kind, key)
-            reason = error.strerror or error
-            raise OSError(error.errno, f"cannot write to the cache {self}: {reason}") from error
+        with self._naming_errors():
+            try:
+                for name, data in files.items():
+                    if self.folder:
+                        Path(entry, name).parent.mkdir(parents=True, exist_ok=True)
+                    filesystem.pipe_file(f"{entry}/{name}", data)
+            except OSError:
+                with suppress(OSError):  # on a full disk, give the room back
+                    self.remove(kind, key)
+                raise
         return sum(map(len, files.values()))
 
     def read_maps(self, kind: Kind, key: str) -> Maps | None:
@@ -138,7 +139,7 @@ class Store:
     def usage(self, kind: Kind) -> Usage:
         """How much is stored of one kind."""
         entries = size = 0
-        with suppress(FileNotFoundError):
+        with self._naming_errors(), suppress(FileNotFoundError):
             for shard in self._filesystem.ls(self._entry(kind), detail=False):
                 files = self._filesystem.find(shard, detail=True)
                 entries += sum(name.endswith(_CHECKSUMS) for name in files)
@@ -147,7 +148,7 @@ class Store:
 
     def remove(self, kind: Kind, key: str = "") -> None:
         """Remove one entry, or all of a kind."""
-        with suppress(FileNotFoundError):
+        with self._naming_errors(), suppress(FileNotFoundError):
             self._filesystem.rm(self._entry(kind, key), recursive=True)
 
     @contextmanager
@@ -156,15 +157,23 @@ class Store:
         key = uuid4().hex
         try:
             self.write("probes", key, {"probe": key.encode()})
-        except Exception as error:  # each filesystem has errors of its own
+        except OSError as error:
             raise InputError(
-                f"Cannot use the cache {self}: {error.__cause__ or error}. "
-                "Set POSE_CORE_CACHE to a folder or bucket that can be written."
+                f"{error.strerror}. Set POSE_CORE_CACHE to a folder or bucket that can be written."
             ) from None
         try:
             yield key
         finally:
             self.remove("probes", key)
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        """Each kind of filesystem has errors of its own. All leave here as OSError."""
+        try:
+            yield
+        except Exception as error:
+            number, reason = getattr(error, "errno", None), getattr(error, "strerror", None)
+            raise OSError(number, f"Cannot use the cache {self}: {reason or error}") from None
 
     @property
     def _filesystem(self) -> Any:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
@@ -15,7 +16,7 @@ from flows.job import Job
 from pose_core.errors import InputError
 
 REFUSED, UNFINISHED = 2, 3
-_STOP_SECONDS = 4.5
+_STOP_SECONDS = 3.5  # then the process just exits, and its servers follow
 
 app = App(
     name="pose-core",
@@ -231,6 +232,9 @@ def main() -> NoReturn:
         code = _complain(f"{cause}.\n{remedy} the command again to resume.", UNFINISHED)
     except _Interrupted as interrupt:
         code = _complain("interrupted. Run the command again to resume.", interrupt.code)
+    except Exception:  # a bug; Python's own exit code would claim that the run finished
+        traceback.print_exc()
+        code = UNFINISHED
     gc.freeze()  # spares the interpreter a last, slow collection
     sys.exit(code)
 

@@ -57,6 +57,14 @@ class Cluster:
         self._stack.callback(_close, client)
         return client
 
+    def connect(self) -> None:
+        """Connect now, for a caller with time to spare."""
+        self.client  # noqa: B018
+
+    def start(self, function: Callable[[], object]) -> None:
+        """Have some worker call a function, and do not wait for it."""
+        self._stack.callback(self.client.submit(function, pure=False).release)
+
     def __call__(
         self, function: Callable[[Any], Any], items: Sequence[Any], label: str
     ) -> Iterator[Any]:

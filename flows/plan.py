@@ -10,10 +10,11 @@ from data_catalog.dataset import Dataset, Figure
 from data_catalog.loader import open_dataset
 from data_catalog.stores import Store
 from flows.job import Job
-from flows.resources import Estimate, MapBudget, choose_workers, estimate_needs
+from flows.resources import Estimate, MapBudget, choose_workers, estimate_needs, sample_sizes
 from pose_core.errors import InputError
 from pose_core.features import check_features
 from pose_core.settings import Settings, load_settings
+from pose_core.views import Size
 
 FOLDS = 5
 
@@ -33,6 +34,8 @@ class Plan:
     settings: Settings
     dataset: Dataset
     folds: tuple[Fold, ...]
+    sample: dict[Path, Size]
+    """The sizes of some training images."""
     store: Store
     budget: MapBudget
     needs: Estimate
@@ -64,13 +67,15 @@ def make_plan(job: Job) -> Plan:
         folds = cross_validation_folds(dataset.train, job.limit)
     else:
         folds = (Fold(dataset.train, dataset.test[: job.limit]),)
-    if not folds or not all(fold.train and fold.test for fold in folds):
-        raise InputError(f"{dataset.name} has too few images to train and to test. Label more.")
-    needs = estimate_needs(
-        dataset.skeleton, folds[0].train, sum(len(f.test) for f in folds), settings
-    )
+    if not folds or not all(len(fold.train) >= 2 and fold.test for fold in folds):
+        raise InputError(
+            f"{dataset.name} has {len(dataset.train)} figures to train on and {len(dataset.test)} "
+            "to test. Label more images: a model needs at least 2."
+        )
+    sample = sample_sizes(dataset.train)
+    needs = estimate_needs(dataset, sample, sum(len(fold.test) for fold in folds), settings)
     workers = 0 if job.scheduler else choose_workers(job.workers, needs.worker_memory)
-    return Plan(job, settings, dataset, folds, store, budget, needs, workers)
+    return Plan(job, settings, dataset, folds, sample, store, budget, needs, workers)
 
 
 def cross_validation_folds(figures: tuple[Figure, ...], limit: int | None) -> tuple[Fold, ...]:
@@ -79,7 +84,7 @@ def cross_validation_folds(figures: tuple[Figure, ...], limit: int | None) -> tu
     The fifths are runs of consecutive images, so that neighbouring video frames stay together.
     """
     images = {path: at for at, path in enumerate(dict.fromkeys(f.path for f in figures))}
-    fold_of = np.array([images[figure.path] * FOLDS // len(images) for figure in figures])
+    fold_of = np.array([images[figure.path] * FOLDS // len(images) for figure in figures], int)
     numbered = list(zip(figures, fold_of, strict=True))
     return tuple(
         Fold(

@@ -5,8 +5,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from pose_core.model import Model
-
 from data_catalog.images import find_images
 from data_catalog.run_folder import run_folder, write_summary
 from data_catalog.tables import Failure, write_failures, write_poses
@@ -15,6 +13,7 @@ from flows.stages.predicting import Photo, Prediction, predict_photo
 from flows.stages.tally import Tally
 from pose_core.errors import InputError
 from pose_core.features import check_features
+from pose_core.model import Model
 from pose_core.pose import Pose
 
 _FEW = 24  # figures: fewer are done before a cluster would have paid for its start
@@ -34,7 +33,7 @@ def predict(
     photos, image_ids = _find_photos(paths, boxes, out)
     model = Model.load(model_folder)
     check_features(model.settings.features)
-    headline, tally = model.settings.headline, Tally()
+    headline, tally = str(model.settings.headline), Tally()
     exported: list[tuple[str, Pose]] = []
 
     def answers(folder: Path) -> Iterator[tuple[str, dict[str, Pose]]]:

@@ -6,24 +6,25 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import psutil
 from dask.system import CPU_COUNT
 from rich.filesize import decimal
 
-from data_catalog.dataset import Figure, stack_keypoints
+from data_catalog.dataset import Dataset, Figure, stack_keypoints
 from data_catalog.images import image_size
 from data_catalog.stores import MAPS, Store
 from pose_core.errors import InputError
 from pose_core.settings import Settings
-from pose_core.skeleton import Skeleton
-from pose_core.views import infer_framing
+from pose_core.views import Size, infer_framing
 
 DEFAULT_BUDGET_GB = 20
 
 _SAMPLE = 100  # training images whose headers stand for all
 _ANGLES = 24
+_VIEWS = 12  # of one training image, at most
 _CHANNELS = {"gradients": 12, "colour": 4}
 _BASE_MEMORY = 300e6  # a worker with its libraries loaded
 _BYTES_PER_STATE = 24  # unaries, messages and min-marginals
@@ -41,17 +42,23 @@ class Estimate:
     worker_memory: int
 
 
-def estimate_needs(
-    skeleton: Skeleton, train: Sequence[Figure], tests: int, settings: Settings
-) -> Estimate:
-    """Estimate from the headers of some training images. Test images are taken to be like them."""
-    figures, sizes = [], []
-    for figure in train[:: math.ceil(len(train) / _SAMPLE)]:
+def sample_sizes(figures: Sequence[Figure]) -> dict[Path, Size]:
+    """The sizes of some of the figures' images, from their headers."""
+    sizes = {}
+    for figure in figures[:: math.ceil(len(figures) / _SAMPLE)]:
         with suppress(InputError):
-            sizes.append(image_size(figure.path))
-            figures.append(figure)
-    if not figures:
-        raise InputError(f"No training image can be read; the first is {train[0].path}.")
+            sizes[figure.path] = image_size(figure.path)
+    if not sizes:
+        raise InputError(f"No training image can be read; the first is {figures[0].path}.")
+    return sizes
+
+
+def estimate_needs(
+    dataset: Dataset, sample: dict[Path, Size], tests: int, settings: Settings
+) -> Estimate:
+    """Estimate from a sample of the training images. Test images are taken to be like them."""
+    skeleton, figures = dataset.skeleton, [one for one in dataset.train if one.path in sample]
+    sizes = [sample[figure.path] for figure in figures]
     boxes = [figure.box for figure in figures]
     framing = infer_framing(skeleton, stack_keypoints(figures), sizes, boxes, settings)
     pixels = np.array([view.width * view.height for view in map(framing.view, sizes, boxes)])
@@ -60,7 +67,7 @@ def estimate_needs(
     angles = sum(1 if part.is_point else _ANGLES for part in skeleton.parts)
     states = angles * len(settings.detectors.scales) * pixels / settings.step**2
     image_maps = features + 2 * states.mean()
-    views = max(len(train), settings.detectors.views)
+    views = max(2 * len(dataset.train), min(settings.detectors.views, _VIEWS * len(dataset.train)))
     cells = sum(along * across for _, along, across in settings.detectors.pyramid)
     training = 3 * settings.detectors.samples * cells * depth
     memory = _BASE_MEMORY + max(training, _BYTES_PER_STATE * states.max())

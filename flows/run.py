@@ -13,11 +13,12 @@ def run(job: Job) -> int:
     """Returns the exit code. The servers start side by side while Prefect is imported."""
     plan = make_plan(job)
     check_run_folder(plan.out, "run")
-    describe_dataset(plan.dataset)
+    describe_dataset(plan.dataset, plan.sample, plan.settings)
     with open_session(job, plan) as session, prefect_server() as wait_for_server:
         from flows.pipeline import benchmark
         from flows.score_tables import print_scores
 
+        session.cluster.connect()
         wait_for_server()
         scores = benchmark(job)
     print_scores(scores, job.preset)

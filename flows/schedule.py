@@ -6,6 +6,7 @@ import signal
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from prefect import flow
@@ -29,7 +30,7 @@ def scheduled_benchmark(job: Job, baseline: Path | None = None, max_drop: float 
     the images that both have.
     """
     _end_with_runner()
-    name = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{str(flow_run.id)[:8]}"
+    name = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{str(flow_run.id)[-8:]}"
     out = (job.out or Path("runs")) / name
     benchmark.fn(replace(job, out=out))
     if baseline:
@@ -43,9 +44,9 @@ def scheduled_benchmark(job: Job, baseline: Path | None = None, max_drop: float 
 def _end_with_runner() -> None:
     """`serve` runs each flow in a child process, which would outlive it if it were killed."""
 
-    def watch() -> None:
+    def watch(runner: BaseProcess) -> None:
         runner.join()
         os.kill(os.getpid(), signal.SIGTERM)
 
     if runner := multiprocessing.parent_process():
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=watch, args=[runner], daemon=True).start()

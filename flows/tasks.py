@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from prefect.cache_policies import NO_CACHE
 from data_catalog.run_folder import write_summary
 from data_catalog.stores import content_key
 from data_catalog.tables import write_failures, write_poses
+from flows.report import write_report
 from flows.scoring import Scores, score_run
 from flows.session import Session
 from flows.stages import solving
 from flows.stages.examples import StoredExample, admit, store_features
-from flows.stages.kernels import with_kernels
+from flows.stages.kernels import load_kernels, with_kernels
 from flows.stages.tally import STAGES
 from pose_core import training
 from pose_core.errors import InputError
@@ -76,12 +78,10 @@ def train_model(session: Session, examples: list[StoredExample]) -> Model:
         session.tally.reused.update(features=len(examples), train=len(examples))
     else:
         compute_training_features(session, examples)
-
-        def mapper(function: Callable, items: Sequence, label: str) -> Iterator:
-            return session.cluster(partial(with_kernels, function), items, label)
-
         with session.timing("train"):
-            files = training.train(examples, skeleton, settings, mapper).to_files()
+            files = training.train(
+                examples, skeleton, settings, _training_mapper(session)
+            ).to_files()
         store.write("models", key, files)
         session.tally.computed["train"] += len(examples)
     # A fresh model goes through its files too, so that it cannot differ from a cached one.
@@ -148,9 +148,20 @@ def score_poses(session: Session, folder: Path) -> Scores:
 
 @stage
 def draw_report(folder: Path, scores: Scores, model: Model) -> None:
-    from flows.report import write_report
-
     write_report(folder, scores, model)
+
+
+def _training_mapper(session: Session) -> training.Mapper:
+    """Training's first round fits detectors, so another worker can compile the search meanwhile."""
+    session.cluster.start(load_kernels)
+    rounds = count()
+
+    def mapper(function: Callable, items: Sequence, label: str) -> Iterator:
+        if next(rounds):
+            function = partial(with_kernels, function)
+        return session.cluster(function, items, label)
+
+    return mapper
 
 
 def _chains(

@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pose_core.model import UNARIES_VERSION, Model
-
 from data_catalog.images import image_size, read_image
 from data_catalog.stores import Kind, Store, content_key
-from flows.stages.kernels import load_kernels
 from flows.stages.tally import Tally
 from pose_core.arrays import RGB, Maps
 from pose_core.features import FEATURES_VERSION, compute_features
+from pose_core.model import UNARIES_VERSION, Model
 from pose_core.settings import FeatureSettings
 from pose_core.views import View
 
@@ -75,7 +73,6 @@ class CachedImage:
             return self.store.read_maps(kind, key)
 
     def _compute(self, kind: Kind, key: str, compute: Callable[[], Maps]) -> Maps:
-        load_kernels()
         with self.tally.timing(kind):
             maps = compute()
         self.tally.computed[kind] = 1

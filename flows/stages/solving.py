@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import TypeAlias
 
 import numpy as np
-from pose_core.model import SOLVE_VERSION, UNARIES_VERSION, Model
 
 from data_catalog.images import image_size
 from data_catalog.stores import Store, content_key
@@ -14,6 +13,7 @@ from flows.stages.kernels import load_kernels
 from flows.stages.maps import CachedImage
 from flows.stages.tally import Tally
 from pose_core.features import FEATURES_VERSION
+from pose_core.model import SOLVE_VERSION, UNARIES_VERSION, Model
 from pose_core.pose import Pose
 from pose_core.settings import FeatureSettings
 from pose_core.views import Framing, View
@@ -32,9 +32,9 @@ def solve_figure(store: Store, model: Model, parcel: Parcel) -> tuple[Answer | N
         with tally.timing("store"):
             stored = store.read("poses", key)
         if stored is None:
+            load_kernels()
             view = _view(image, model.framing, parcel)
             working, unaries = image.working(view), image.unaries(view, model)
-            load_kernels()
             with tally.timing("solve"):
                 poses = model.estimate(view, working, unaries, methods)
             tally.computed["solve"] = 1
@@ -83,7 +83,7 @@ def _encode(poses: dict[str, Pose]) -> bytes:
 
 def _decode(data: bytes) -> dict[str, Pose]:
     def restore(fields: dict) -> Pose:
-        arrays = {name: np.array(v) for name, v in fields.items() if isinstance(v, list)}
-        return Pose(**fields | arrays)
+        fields |= {name: np.array(v) for name, v in fields.items() if isinstance(v, list)}
+        return Pose(**fields)
 
     return {method: restore(fields) for method, fields in json.loads(data).items()}

@@ -36,9 +36,9 @@ class Tally:
         """Record an error as the image's failure. Trouble with the machine is no image's fault."""
         try:
             yield
+        except OSError:
+            raise
         except Exception as error:
-            if self.stage == "store" or isinstance(error, OSError):
-                raise
             cause = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
             self.failures.append(Failure(image, self.stage, f"{cause}{error}"))
 

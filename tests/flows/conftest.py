@@ -26,6 +26,7 @@ figure_size = 60
 [detectors]
 views = 20
 samples = 2000
+hidden = [8]
 [tuning]
 images = 4
 """

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from fsspec.implementations.local import LocalFileSystem
 
-from flows.stages import kernels, maps
+from flows.stages import maps
+from flows.stages.examples import StoredExample
 
 FAULT, _, TARGET = os.environ.get("SABOTAGE", "").partition(":")
 STRUCK = Path("struck")
@@ -30,7 +31,7 @@ def strike():
 
 def dask_setup(worker):
     pipe_file, read_image = LocalFileSystem.pipe_file, maps.read_image
-    with_kernels = kernels.with_kernels
+    features = StoredExample.features
 
     def write_in_halves(filesystem, path, data):
         if f"/stores-1/{TARGET}/" in path:
@@ -38,18 +39,16 @@ def dask_setup(worker):
             strike()
         pipe_file(filesystem, path, data)
 
-    def train(function, item):
+    def train(example, view):
         if TARGET == "train":
             strike()
-        return with_kernels(function, item)
+        return features(example, view)
 
     def decode(data):
         if FAULT == "poison" and data == Path(TARGET).read_bytes():
             strike()
         return read_image(data)
 
-    LocalFileSystem.pipe_file, kernels.with_kernels, maps.read_image = (
-        write_in_halves,
-        train,
-        decode,
-    )
+    LocalFileSystem.pipe_file = write_in_halves
+    StoredExample.features = train
+    maps.read_image = decode

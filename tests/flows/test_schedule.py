@@ -30,7 +30,7 @@ def test_served_runs_take_turns_see_changes_and_fail_on_a_drop(desk, undisturbed
         "pose-core", "serve", *desk.job, *options, PREFECT_RUNNER_POLL_FREQUENCY="1"
     )
     [first, *_] = desk.wait_until(lambda: runs(desk, "tiny-default", "COMPLETED"), server)
-    [folder] = (desk.folder / "nightly").glob(f"*{first['id'][:8]}")
+    [folder] = (desk.folder / "nightly").glob(f"*{first['id'][-8:]}")
     assert desk.poses(folder) == undisturbed.poses()
     artifacts = desk.ask_prefect("artifacts", flow_runs={"id": {"any_": [first["id"]]}})
     published = {artifact["key"]: artifact["data"] for artifact in artifacts}
@@ -42,7 +42,7 @@ def test_served_runs_take_turns_see_changes_and_fail_on_a_drop(desk, undisturbed
         (desk.folder / name).replace(desk.dataset / name)
     [failed, *_] = desk.wait_until(lambda: runs(desk, "tiny-default", "FAILED"), server)
     assert "under the baseline" in failed["state"]["message"]
-    [folder] = (desk.folder / "nightly").glob(f"*{failed['id'][:8]}")
+    [folder] = (desk.folder / "nightly").glob(f"*{failed['id'][-8:]}")
     assert 1 <= desk.summary(folder)["computed"]["solve"] <= 3
     ended = runs(desk, "tiny-default", "COMPLETED", "FAILED")
     assert all(a["end_time"] <= b["start_time"] for a, b in pairwise(ended))
@@ -72,7 +72,7 @@ def test_the_deployment_file_runs_on_a_work_pool(desk, undisturbed):
         lambda: runs(desk, "nightly", "COMPLETED", "FAILED", "CRASHED"), worker
     )
     assert run["state_type"] == "COMPLETED", worker.log.read_text()
-    assert desk.poses(next(folder.glob(f"*{run['id'][:8]}"))) == undisturbed.poses()
+    assert desk.poses(next(folder.glob(f"*{run['id'][-8:]}"))) == undisturbed.poses()
 
 
 def test_compose_publishes_on_loopback_alone_and_holds_no_secret():
