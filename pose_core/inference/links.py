@@ -77,11 +77,8 @@ class Shortlister:
             table = link.costs.T[parent_states[:count]] + inside if link else inside[None]
             found = np.flatnonzero(table < limits[:count, None])
             starts = np.searchsorted(found, np.arange(len(table) + 1) * len(inside))
-            states, costs, work = (
-                found % len(inside),
-                table.ravel()[found].astype(float),
-                table.size,
-            )
+            states, costs = found % len(inside), table.ravel()[found].astype(float)
+            work = table.size
         return Shortlists(starts, *_sort(starts, states, costs, least), work + 40 * len(states))
 
 

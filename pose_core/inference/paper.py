@@ -124,8 +124,8 @@ def _hold_tournament(states: Ints, excess: Floats, ranges: np.ndarray) -> None:
 
 @kernel
 def _split_regions(order: Ints, parents: Ints, starts: Ints, slots: Ints, ranges: np.ndarray,
-             regions: Ints, bounds: Floats, made: int, limit: int, queue: np.ndarray,
-             queued: int, cutoff: float) -> tuple[int, int, int, int, int]:  # fmt: skip
+                   regions: Ints, bounds: Floats, made: int, limit: int, queue: np.ndarray,
+                   queued: int, cutoff: float) -> tuple[int, int, int, int, int]:  # fmt: skip
     """Split the region with the least bound, again and again, until `limit` regions are made.
 
     Returns the regions made and queued, the splits, and the part and parent's state of a list

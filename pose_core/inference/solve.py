@@ -17,7 +17,7 @@ Solver: TypeAlias = Literal["blocks", "paper"]
 TOLERANCE = 0.01
 """The most by which a certified pose's energy exceeds its lower bound."""
 
-_ROUNDING = 2.0**-22
+_ROUNDING = 2.0**-21
 """Allowed, per part, for float32 tables: a share of the energy above the unaries' minima."""
 
 _SOLVERS = {"blocks": search_blocks, "paper": search_paper}
@@ -62,4 +62,4 @@ def solve(problem: Problem, solver: Solver = "blocks", budget: Budget | None = N
         pose, cost = _SOLVERS[solver](problem, meter)
     bound = tree.offset + float(tree.minimum + cost) * (1 - _ROUNDING * len(pose))
     terms = problem.terms(pose)
-    return Solution(pose, terms, min(bound, sum(terms.values())), meter.nodes, meter.work)
+    return Solution(pose.copy(), terms, min(bound, sum(terms.values())), meter.nodes, meter.work)

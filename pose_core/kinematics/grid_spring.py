@@ -1,6 +1,6 @@
 """A spring between two grids of states: the one definition of its discrete cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -107,7 +107,6 @@ class GridSpring:
         return _gather_under(message, start - far.shifts, far.owners, far_costs, limit)
 
 
-@lru_cache(maxsize=64)
 def place_spring(spring: Spring, parent: StateGrid, child: StateGrid) -> GridSpring:
     """The spring from child to parent, with its ends rounded to whole cells.
 
@@ -116,26 +115,33 @@ def place_spring(spring: Spring, parent: StateGrid, child: StateGrid) -> GridSpr
     """
     if parent.step != child.step:
         raise InputError("a spring joins grids with different steps: give both parts the same step")
+    shifts, costs = _by_layer(spring, *(replace(g, height=1, width=1) for g in (child, parent)))
+    ends = []
+    for grid, shift in zip((child, parent), shifts, strict=True):
+        cells, owners, origin = _turn_grid(grid.height, grid.width, spring.rotation)
+        ends.append(End(cells, owners, shift + origin, turned=spring.rotation != 0))
+    return GridSpring(ends[0], ends[1], *costs)
+
+
+@lru_cache(maxsize=256)
+def _by_layer(
+    spring: Spring, child: StateGrid, parent: StateGrid
+) -> tuple[list[Ints], tuple[Floats, Floats, Floats]]:
+    """What no image's size changes, from grids of one cell: both ends' shifts, and the costs."""
+    shifts = []
+    for grid, joint, offset in (
+        (child, spring.child_joint, (0.0, 0.0)),
+        (parent, spring.parent_joint, spring.offset),
+    ):
+        layers = grid.placements(np.arange(grid.size).reshape(grid.shape[:2]))
+        ends = to_image_frame(layers, np.array(joint)) + offset
+        shifts.append(_along_axes(ends / grid.step, spring.rotation))
     angles = [np.arange(grid.angles) * (2 * np.pi / grid.angles) for grid in (child, parent)]
     angle_costs = spring.angle_cost(np.subtract.outer(*angles)) * (child.angles > 1)
     scale_costs = spring.scale_cost(np.divide.outer(child.scales, parent.scales))
-    return GridSpring(
-        near=_place_end(spring, child, spring.child_joint, (0, 0)),
-        far=_place_end(spring, parent, spring.parent_joint, spring.offset),
-        angle_costs=angle_costs.astype(np.float32),
-        scale_costs=scale_costs.astype(np.float32) * (scale_costs.size > 1),
-        stiffness=spring.position_weight * 0.5 * (parent.step / np.array(spring.sigma[::-1])) ** 2,
-    )
-
-
-def _place_end(
-    spring: Spring, grid: StateGrid, joint: tuple[float, float], offset: tuple[float, float]
-) -> End:
-    cells, owners, origin = _turn_grid(grid.height, grid.width, spring.rotation)
-    layers = grid.placements(np.arange(0, grid.size, grid.height * grid.width))
-    ends = (to_image_frame(layers, np.array(joint)) + offset) / grid.step
-    shifts = _along_axes(ends, spring.rotation) + origin
-    return End(cells, owners, shifts.reshape(*grid.shape[:2], 2), spring.rotation != 0)
+    scale_costs *= scale_costs.size > 1
+    stiffness = spring.position_weight * 0.5 * (parent.step / np.array(spring.sigma[::-1])) ** 2
+    return shifts, (angle_costs.astype(np.float32), scale_costs.astype(np.float32), stiffness)
 
 
 def _along_axes(xy: Floats, rotation: float) -> Ints:
