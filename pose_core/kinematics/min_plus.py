@@ -16,16 +16,24 @@ _STRIDE = 4
 
 
 @kernel
-def whole_vectors(count: int) -> int:
+def _whole_vectors(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
 @kernel
-def aligned(count: int, value: float) -> Floats:
-    """A float32 array that starts on a cache line, with a spare vector behind its end."""
-    memory = np.full(count + 2 * LANES, value, np.float32)
+def _aligned(count: int, value: float) -> Floats:
+    """A float32 array that starts on a cache line."""
+    memory = np.full(count + LANES, value, np.float32)
     start = -(memory.ctypes.data // 4) % LANES
     return memory[np.intp(start) :][:count]
+
+
+@kernel
+def _span(shifts: Ints, axis: int) -> tuple[int, int]:
+    low = high = shifts[0, axis]
+    for shift in shifts[:, axis]:
+        low, high = min(low, shift), max(high, shift)
+    return low, high
 
 
 @kernel
@@ -50,35 +58,50 @@ def _mix(source: Floats, start: int, step: int, costs: Floats, width: int, out: 
 
 
 @kernel
-def _mix_layers(values: Floats, shifts: Ints, angle_costs: Floats, scale_costs: Floats,
-                height: int, width: int) -> Floats:  # fmt: skip
-    """Shift each layer onto a canvas and minimise over angle and scale: (layers, height, width)."""
+def _mix_layers(
+    values: Floats, shifts: Ints, angle_costs: Floats, scale_costs: Floats
+) -> tuple[Floats, int, int, int, int]:
+    """Shift each layer onto a canvas, and minimise over angle and scale.
+
+    Returns the flat planes, their height and width, and the (y, x) of their first cell.
+    """
     scales, angles, rows, columns = values.shape
     new_scales, new_angles = scale_costs.shape[1], angle_costs.shape[1]
+    (top, bottom), (left, right) = _span(shifts, np.intp(0)), _span(shifts, np.intp(1))
+    height, width = rows + bottom - top, _whole_vectors(columns + right - left)
     plane = height * width
-    canvas = aligned(new_scales * new_angles * plane, 0)
-    line = aligned(scales * angles * width, np.inf)
-    turned = aligned(scales * new_angles * width, 0)
+    canvas = _aligned(new_scales * new_angles * plane, 0.0)
+    line = _aligned(scales * angles * width, np.inf)
+    turned = _aligned(scales * new_angles * width, 0.0)
     rescale = scale_costs.size > 1 or scale_costs[0, 0] != 0
     for y in range(height):
         for s in range(scales):
             for a in range(angles):
-                row, start = y - shifts[s, a, 0], (s * angles + a) * width + shifts[s, a, 1]
+                layer = s * angles + a
+                row, start = y + top - shifts[layer, 0], layer * width + shifts[layer, 1] - left
                 if 0 <= row < rows:
                     for x in range(columns):
                         line[np.uintp(start + x)] = values[s, a, np.uintp(row), x]
                 elif row == rows:
                     line[start : start + columns] = np.inf
-        if not rescale:
-            _mix(line, 0, width, angle_costs, width, canvas, y * width, plane)
-            continue
         for s in range(scales):
             first, new_first = s * angles * width, s * new_angles * width
-            _mix(line, first, width, angle_costs, width, turned, new_first, width)
-        for a in range(new_angles):
+            if rescale:
+                _mix(line, first, width, angle_costs, width, turned, new_first, width)
+            else:
+                _mix(line, first, width, angle_costs, width, canvas, y * width, plane)
+        for a in range(new_angles if rescale else 0):
             _mix(turned, a * width, new_angles * width, scale_costs, width,
                  canvas, a * plane + y * width, new_angles * plane)  # fmt: skip
-    return canvas
+    return canvas, height, width, top, left
+
+
+@kernel
+def _parabola(stiffness: float, count: int) -> Floats:
+    costs = np.empty(count, np.float32)
+    for d in range(count):
+        costs[d] = stiffness * d * d
+    return costs
 
 
 @kernel
@@ -105,14 +128,14 @@ def transform_planes(planes: Floats, height: int, width: int, corners: Ints, row
     lie outside the plane. `width` is a whole number of vectors, and `stiffness` is the (y, x) cost
     of one cell's displacement.
     """
-    margin_y = height + rows + 2 * np.abs(corners[:, 0]).max() + _STRIDE
-    margin_y += max(height, rows)
-    margin_x = whole_vectors(2 * (width + columns + np.abs(corners[:, 1]).max()) + 3 * LANES)
-    costs_y = (stiffness[0] * np.arange(margin_y) ** 2).astype(np.float32)
-    costs_x = (stiffness[1] * np.arange(margin_x) ** 2).astype(np.float32)
-    strip = aligned((height + 2 * margin_y) * LANES, np.inf)
-    line = aligned(width + 2 * margin_x, np.inf)
-    halfway = aligned(rows * width, 0)
+    (top, bottom), (left, right) = _span(corners, np.intp(0)), _span(corners, np.intp(1))
+    # No cell looks further than the far side of the plane, so this much padding is never passed.
+    margin_y = 2 * (height + rows + max(-top, bottom)) + _STRIDE
+    margin_x = _whole_vectors(2 * (width + columns + max(-left, right)) + 3 * LANES)
+    costs_y, costs_x = _parabola(stiffness[0], margin_y), _parabola(stiffness[1], margin_x)
+    strip = _aligned((height + 2 * margin_y) * LANES, np.inf)
+    line = _aligned(width + 2 * margin_x, np.inf)
+    halfway = _aligned(rows * width, 0.0)
     size = len(corners) * rows * columns
     out = np.empty(size + LANES, np.float32)
     ceiling = splat(cap)
@@ -125,7 +148,7 @@ def transform_planes(planes: Floats, height: int, width: int, corners: Ints, row
                 store(strip, (margin_y + y) * LANES, cells)
                 floor = minimum(floor, cells)
             for y in range(rows):
-                cells = _reach(strip, (top + y) * LANES, LANES, costs_y, floor, ceiling)
+                cells = _reach(strip, (top + y) * LANES, np.intp(LANES), costs_y, floor, ceiling)
                 store(halfway, y * width + x, cells)
         for y in range(rows):
             floor = splat(np.inf)
@@ -135,12 +158,11 @@ def transform_planes(planes: Floats, height: int, width: int, corners: Ints, row
                 floor = minimum(floor, cells)
             floor = splat(lowest(floor))
             for x in range(0, columns, LANES):  # the next row overwrites what spills over
-                cells = _reach(line, left + x, 1, costs_x, floor, ceiling)
+                cells = _reach(line, left + x, np.intp(1), costs_x, floor, ceiling)
                 store(out, (layer * rows + y) * columns + x, cells)
     return out[:size]
 
 
-@kernel
 def spread(values: Floats, shifts: Ints, new_shifts: Ints, rows: int, columns: int,
            angle_costs: Floats, scale_costs: Floats, stiffness: Floats,
            cap: float) -> Floats:  # fmt: skip
@@ -149,12 +171,10 @@ def spread(values: Floats, shifts: Ints, new_shifts: Ints, rows: int, columns: i
     A cell's end of the spring lies at the cell plus its layer's (y, x) shift: `shifts` on the near
     side and `new_shifts` on the far one. Results are no higher than `cap`.
     """
-    origin = np.array([shifts[..., 0].min(), shifts[..., 1].min()])
-    shifts = shifts - origin
-    height = values.shape[2] + shifts[..., 0].max()
-    width = whole_vectors(values.shape[3] + shifts[..., 1].max())
-    planes = _mix_layers(values, shifts, angle_costs, scale_costs, height, width)
-    corners = (new_shifts - origin).reshape(-1, 2)
+    planes, height, width, *origin = _mix_layers(
+        values, shifts.reshape(-1, 2), angle_costs, scale_costs
+    )
+    corners = new_shifts.reshape(-1, 2) - origin
     out = transform_planes(planes, height, width, corners, rows, columns, stiffness, cap)
     return out.reshape(scale_costs.shape[1], angle_costs.shape[1], rows, columns)
 

@@ -127,7 +127,7 @@ def _exp_bound(first: Floats, first_rows: Ints, second: Floats, second_rows: Int
 
 @kernel
 def _distances(first: Floats, second: Floats) -> Floats:
-    out = np.zeros(len(first))
+    out = np.empty(len(first))
     a, b, turn = np.empty((5, 5, _CHUNK)), np.empty((5, 5, _CHUNK)), np.empty((2, _CHUNK))
     for start in range(0, len(out), _CHUNK):
         count = min(_CHUNK, len(out) - start)
@@ -142,9 +142,11 @@ def _distances(first: Floats, second: Floats) -> Floats:
                 for q in range(p):
                     _rotate(b, p, q, turn, count)
         for n in range(count):
+            squares = 0.0
             for i in range(5):
-                out[start + n] += math.log(b[i, i, n]) ** 2
-    return np.sqrt(out)
+                squares += math.log(b[i, i, n]) ** 2
+            out[start + n] = math.sqrt(squares)
+    return out
 
 
 @kernel

@@ -26,12 +26,12 @@ def evidence_scaling(grids: Sequence[StateGrid], i: int, j: int, weight: float =
         return offset_term("evidence_scaling", grids, i, j, _tabulate(first, second), weight)
 
     def cost(a: Ints, b: Ints) -> Floats:
-        return _costs(rectangles(grids[i], a), rectangles(grids[j], b))
+        return _costs(_rectangles(grids[i], a), _rectangles(grids[j], b))
 
     return LoopTerm("evidence_scaling", (i, j), cost, weight)
 
 
-def rectangles(grid: StateGrid, states: Ints) -> Floats:
+def _rectangles(grid: StateGrid, states: Ints) -> Floats:
     """Each state's (x, y, cos, sin, half length, half breadth), in pixels."""
     x, y, angle, scale = grid.placements(states).T
     sides = scale * grid.length / 2, scale * grid.breadth / 2
@@ -50,7 +50,7 @@ def _table_shape(first: StateGrid, second: StateGrid) -> tuple[int, ...]:
 def _tabulate(first: StateGrid, second: StateGrid) -> Floats:
     shape = _table_shape(first, second)
     a, b = (
-        rectangles(grid, np.arange(grid.size).reshape(grid.shape[:2])[:, :angles].ravel())
+        _rectangles(grid, np.arange(grid.size).reshape(grid.shape[:2])[:, :angles].ravel())
         for grid, angles in ((first, shape[1]), (second, shape[3]))
     )
     return _costs_by_offset(a, b, float(first.step), shape[-1] // 2).reshape(shape)
