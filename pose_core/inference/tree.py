@@ -99,7 +99,7 @@ class Tree:
 
     def under(self, limit: float) -> list[tuple[Ints, Floats]]:
         """For each part, just the states whose min-marginals are under the limit, with those."""
-        states = np.flatnonzero(self.inside[self.root] < limit)
+        states: Ints = np.flatnonzero(self.inside[self.root] < limit)
         found: dict[int, tuple[Ints, Floats]] = {
             self.root: (states, self.inside[self.root][states])
         }

@@ -29,10 +29,10 @@ def _aligned(count: int, value: float) -> Floats:
 
 
 @kernel
-def _span(shifts: Ints, axis: int) -> tuple[int, int]:
-    low = high = shifts[0, axis]
-    for shift in shifts[:, axis]:
-        low, high = min(low, shift), max(high, shift)
+def _span(values: Ints) -> tuple[int, int]:
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
     return low, high
 
 
@@ -67,7 +67,7 @@ def _mix_layers(
     """
     scales, angles, rows, columns = values.shape
     new_scales, new_angles = scale_costs.shape[1], angle_costs.shape[1]
-    (top, bottom), (left, right) = _span(shifts, np.intp(0)), _span(shifts, np.intp(1))
+    (top, bottom), (left, right) = _span(shifts[:, 0]), _span(shifts[:, 1])
     height, width = rows + bottom - top, _whole_vectors(columns + right - left)
     plane = height * width
     canvas = _aligned(new_scales * new_angles * plane, 0.0)
@@ -128,7 +128,7 @@ def transform_planes(planes: Floats, height: int, width: int, corners: Ints, row
     lie outside the plane. `width` is a whole number of vectors, and `stiffness` is the (y, x) cost
     of one cell's displacement.
     """
-    (top, bottom), (left, right) = _span(corners, np.intp(0)), _span(corners, np.intp(1))
+    (top, bottom), (left, right) = _span(corners[:, 0]), _span(corners[:, 1])
     # No cell looks further than the far side of the plane, so this much padding is never passed.
     margin_y = 2 * (height + rows + max(-top, bottom)) + _STRIDE
     margin_x = _whole_vectors(2 * (width + columns + max(-left, right)) + 3 * LANES)
