@@ -58,6 +58,7 @@ services:
     environment:
       PREFECT_HOME: /state
       PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_LOGIN:?run make-secrets.sh first}
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /home/pose/ui
     volumes: [./state/prefect:/state]

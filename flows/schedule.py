@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from multiprocessing.process import BaseProcess
@@ -47,6 +48,8 @@ def _end_with_runner() -> None:
     def watch(runner: BaseProcess) -> None:
         runner.join()
         os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(3)  # to record the end, unless the Prefect server went with the runner
+        os._exit(1)
 
     if runner := multiprocessing.parent_process():
         threading.Thread(target=watch, args=[runner], daemon=True).start()

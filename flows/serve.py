@@ -1,6 +1,7 @@
 """`pose-core serve`: run the benchmark on a schedule until stopped."""
 
 import re
+import signal
 from dataclasses import asdict
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def serve(
         url = wait_for_server()
         name = re.sub(r"\W+", "-", f"{plan.dataset.name}-{job.preset}")
         console.print(f"Serving {name} until Ctrl-C. Watch it at {url.removesuffix('/api')}")
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # the runner winds itself down
         scheduled_benchmark.serve(
             name,
             cron=cron,

@@ -16,9 +16,12 @@ import platformdirs
 from flows.services.child import Service, announce, end_with_parent
 from pose_core.errors import InputError
 
+_LEASES_ON_DISK = "prefect.server.concurrency.lease_storage.filesystem"
 _ENVIRONMENT = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.1",
+    # Held in memory, the lease of a killed scheduled run would be lost and block all later ones.
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": _LEASES_ON_DISK,
     "PREFECT_SERVER_UI_API_URL": "/api",
 }
 
