@@ -22,11 +22,11 @@ from pose_core.errors import InputError
 from pose_core.inference.budget import CALL, SLACK, Exhausted, Meter
 from pose_core.inference.memo import Memo
 from pose_core.inference.problem import Problem
-from pose_core.inference.rows import Questions, Rows, ask, extend, record, share
+from pose_core.inference.rows import Join, Rows, ask, share
 
 _MOST_PARTS = 200
 """Blocks call one another, and Python's stack is finite."""
-_GROWTH = 4.0
+_GROWTH = 3.0
 """Each limit is chosen to take about this many times the work of the one before."""
 _SMALL_ROUND = 1_500_000
 """A round of less work than this is mostly overhead."""
@@ -119,15 +119,29 @@ class Block:
             if any(rest & pair for pair in loops)  # elsewhere the tree's own choice costs nothing
         ]
         self._columns = [np.array([*map(column, block.context)]) for block in self._blocks]
+        used = {at for _, *pair in self._terms for at in pair}.union(*self._columns)
+        self._used = np.array(sorted(used - {len(self.context)}), np.int64)
+        """The columns of a context that matter to more than the part's excess."""
+        self._marks = np.zeros(problem.grids[self.part].size, np.int32)
 
     def solve(self, entries: Ints, limits: Floats) -> None:
         """Raise each entry's lower bound to its limit, or to its least cost if that is less."""
-        self._meter.spend(2 * CALL + 60 * len(entries))
-        memo = self.memo
+        memo, meter = self.memo, self._meter
+        meter.spend(2 * CALL + 120 * len(entries))
         parent_states = memo.contexts[entries, self._parent] if self.context else entries
-        questions = ask(entries, limits, parent_states.astype(np.int64))
-        for rows in self._branch(questions):
-            self._bound(rows)
+        questions, parent_states, reaches = ask(entries, limits, parent_states.astype(np.int64))
+        first = 0
+        while first < len(parent_states):
+            lists = self._tree.shortlists(self.part, parent_states[first:], reaches[first:])
+            meter.spend(6 * CALL + lists.work)
+            end = first + len(lists.starts) - 1
+            served = questions.take(slice(*np.searchsorted(questions.lists, (first, end))))
+            served, first = served._replace(lists=served.lists - first), end
+            join = Join(served, lists, memo.contexts, self._used, self._marks)
+            for rows, poses in join:
+                meter.spend(CALL + 10 * len(rows.costs) + 3 * poses)
+                meter.nodes += poses
+                join.record(self._bound(rows), memo.upper, memo.choices)
         memo.lower[questions.entries] = np.minimum(questions.limits, memo.upper[questions.entries])
 
     def choices(self, chosen: dict[int, int]) -> dict[int, int]:
@@ -137,24 +151,7 @@ class Block:
             block.choices(chosen)
         return chosen
 
-    def _branch(self, questions: Questions) -> Iterator[Rows]:
-        """Each context with each state of the part whose excess is under the context's limit."""
-        cursor, first, end = (0, 0), 0, 0
-        while cursor[0] < len(questions.entries):
-            if questions.groups[cursor[0]] == end:
-                lists = self._tree.shortlists(
-                    self.part, questions.parent_states[end:], questions.reaches[end:]
-                )
-                self._meter.spend(4 * CALL + lists.work)
-                first, end = end, end + len(lists.starts) - 1
-            rows, cursor = extend(
-                questions, lists, first, self.memo.contexts, self.memo.upper, cursor
-            )
-            self._meter.spend(CALL + 10 * len(rows.costs))
-            self._meter.nodes += len(rows.costs)
-            yield rows
-
-    def _bound(self, rows: Rows) -> None:
+    def _bound(self, rows: Rows) -> Rows:
         """Add to each row its loop terms and the blocks below it, dropping it at its limit.
 
         A term with a lower bound is paid in full only by the rows that outlast all the rest.
@@ -171,7 +168,7 @@ class Block:
             if term.lower_bound and len(rows.costs):
                 self._meter.spend(5 * CALL + 1000 * len(rows.costs))
                 rows = rows.plus(term.above_floor(*rows.pairs(i, j)))
-        record(*rows[:3], self.memo.upper, self.memo.choices)
+        return rows
 
     def _solve_blocks(self, rows: Rows) -> Floats:
         """The summed least costs of the blocks below each row; inf if they pass its limit.
@@ -180,7 +177,7 @@ class Block:
         than proving a lot about one.
         """
         memos = [block.memo for block in self._blocks]
-        self._meter.spend(len(memos) * (2 * CALL + 60 * len(rows.costs)))
+        self._meter.spend(len(memos) * (2 * CALL + 100 * len(rows.costs)))
         entries = [
             memo.find(rows.states, at) for memo, at in zip(memos, self._columns, strict=True)
         ]

@@ -11,7 +11,7 @@ from pose_core.jit import kernel
 from pose_core.kinematics.grid_spring import GridSpring
 from pose_core.kinematics.min_plus import row_minima
 
-_BATCH = 2**18
+_BATCH = 2**19
 """Shortlists are made until they hold this many states in all."""
 
 
@@ -128,20 +128,34 @@ def _scan(inside: Floats, turned: Floats, row_minima: Floats, layer_minima: Floa
 
 @kernel
 def _sort(starts: Ints, states: Ints, costs: Floats, least: Floats) -> tuple[Ints, Floats]:
-    """Order each list. The bits of a float32 of 0 or more sort as it does, so they lead a key."""
+    """Order each list: into as many buckets as it has states, and then by Shell's sort.
+
+    The bits of a float32 of 0 or more sort as it does, so one key holds excess and state.
+    """
     keys, excess = np.empty(len(states), np.int64), np.empty(len(states), np.float32)
-    bits = excess.view(np.int32)
+    bits, buckets = excess.view(np.int32), np.empty(len(states), np.uint32)
+    places = np.empty(len(states) + 1, np.int64)
     for n in range(len(starts) - 1):
-        for k in range(starts[n], starts[n + 1]):
+        start, count, top = starts[n], starts[n + 1] - starts[n], 1e-30
+        for k in range(start, start + count):
             excess[k] = costs[k] - least[n] if costs[k] > least[n] else 0.0
-            keys[k] = np.int64(bits[k]) << 32 | states[k]
-        gap = 1
-        while gap < (starts[n + 1] - starts[n]) // 3:
-            gap = 3 * gap + 1
-        while gap:  # Shell's sort: most lists are a handful long
-            for k in range(starts[n] + gap, starts[n + 1]):
+            top = max(top, excess[k])
+        places[: count + 1] = 0
+        for k in range(start, start + count):  # states crowd towards the top
+            buckets[k] = (count - 1) * (excess[k] / top) ** 3
+            places[buckets[k] + 1] += 1
+        gap, places[0] = 1, start
+        for bucket in range(count):
+            while gap < places[bucket + 1] // 9:
+                gap = 3 * gap + 1
+            places[bucket + 1] += places[bucket]
+        for k in range(start, start + count):
+            keys[places[buckets[k]]] = np.int64(bits[k]) << 32 | states[k]
+            places[buckets[k]] += 1
+        while gap:
+            for k in range(start + gap, start + count):
                 key, at = keys[k], k
-                while at - gap >= starts[n] and keys[at - gap] > key:
+                while at - gap >= start and keys[at - gap] > key:
                     keys[at], at = keys[at - gap], at - gap
                 keys[at] = key
             gap //= 3
