@@ -7,7 +7,7 @@ from pose_core.arrays import Floats
 from pose_core.body import Body
 from pose_core.detectors.descriptors import ANGLES
 from pose_core.kinematics.springs import Spring, fit_spring
-from pose_core.settings import SpringSettings
+from pose_core.settings import Settings
 from pose_core.states import to_image_frame, to_part_frame
 
 _ANGLE_BLUR = 12.0  # concentration of the bump that each figure adds to an angle histogram
@@ -37,11 +37,13 @@ class Anatomy(BaseModel):
     anchors: tuple[Anchor, ...]
 
     @classmethod
-    def learn(cls, body: Body, keypoints: Floats, settings: SpringSettings) -> "Anatomy":
+    def learn(cls, body: Body, keypoints: Floats, settings: Settings) -> "Anatomy":
         """Fit to figures (N, keypoints, 2) in working pixels, NaN where unlabelled."""
         placed = body.placements(keypoints)
+        # Springs must allow for what the grid cannot express, so they see parts as it does.
+        seen = _on_grid(placed, body, settings)
         springs = [
-            fit_spring(placed[:, parent], placed[:, part], **dict(settings)) if part else None
+            fit_spring(seen[:, parent], seen[:, part], **dict(settings.springs)) if part else None
             for part, parent in enumerate(body.skeleton.parents)
         ]
         return cls(
@@ -63,6 +65,13 @@ class Anatomy(BaseModel):
         """Average values (anchors, n) into (keypoints, n)."""
         owners = np.eye(len(self.body.skeleton.keypoints))[[a.keypoint for a in self.anchors]]
         return (owners / owners.sum(axis=0)).T @ values
+
+
+def _on_grid(placed: Floats, body: Body, settings: Settings) -> Floats:
+    steps = np.array([settings.step, settings.step, 2 * np.pi / ANGLES])
+    scales = np.array(settings.detectors.scales)
+    scale = np.where(body.is_point, 1, scales[np.abs(placed[..., 3:] - scales).argmin(axis=-1)])
+    return np.concatenate([np.rint(placed[..., :3] / steps) * steps, scale[..., None]], axis=-1)
 
 
 def _angle_costs(angles: Floats) -> tuple[float, ...]:

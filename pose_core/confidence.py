@@ -4,7 +4,7 @@ import numpy as np
 
 from pose_core.arrays import Floats, Ints
 from pose_core.energy import Energy
-from pose_core.inference import min_marginals
+from pose_core.inference import near_optimal
 from pose_core.states import to_image_frame
 
 RADIUS = 0.07
@@ -23,10 +23,9 @@ class Evidence:
     def __init__(self, energy: Energy) -> None:
         self._energy = energy
         self._rivals = []
-        for grid, costs in zip(energy.grids, min_marginals(energy.problem("tree")), strict=True):
-            least = costs.min()
-            states = np.flatnonzero(costs <= least + _RIVALS)
-            mass = np.exp((least - costs.ravel()[states]) / _TEMPERATURE)
+        near = near_optimal(energy.problem("tree"), _RIVALS)
+        for grid, (states, excess) in zip(energy.grids, near, strict=True):
+            mass = np.exp(-excess / _TEMPERATURE)
             self._rivals.append((grid.placements(states), mass / mass.sum()))
 
     def about(self, states: Ints, keypoints: Floats) -> Floats:

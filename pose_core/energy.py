@@ -52,6 +52,10 @@ class Energy:
         """The placements (parts, 4) of a pose."""
         return np.array([g.placements(s) for g, s in zip(self.grids, states, strict=True)])
 
+    def keypoints(self, states: Ints) -> Floats:
+        """The keypoints (keypoints, 2) of a pose, in working pixels."""
+        return self.anatomy.keypoints(self.placements(states))
+
     @cached_property
     def grids(self) -> list[StateGrid]:
         body = self.anatomy.body

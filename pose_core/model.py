@@ -15,14 +15,16 @@ from pose_core.arrays import RGB, Floats, Maps
 from pose_core.confidence import UNCALIBRATED, Evidence, confidences
 from pose_core.detectors import Detectors, describe
 from pose_core.energy import Energy
+from pose_core.errors import InputError
 from pose_core.features import compute_features
 from pose_core.inference import Problem, compile_inference
+from pose_core.locate import locate
 from pose_core.pose import Pose
 from pose_core.settings import Method, Settings
 from pose_core.skeleton import Skeleton
 from pose_core.views import Box, Framing, View
 
-UNARIES_VERSION = 1
+UNARIES_VERSION = 2
 SOLVE_VERSION = 1
 """Parts of stored results' keys: raise one when its stage's values change."""
 
@@ -85,7 +87,7 @@ class Model:
 
     def unaries(self, features: Maps) -> Maps:
         """Each detector's costs (scales, angles, height, width) from a working image's features."""
-        return self.detectors.unaries(describe(features, self.settings))
+        return self.detectors.unaries(describe(features, self.settings, self.detectors.head))
 
     def energy(self, image: RGB, unaries: Maps) -> Energy:
         return Energy(self.anatomy, self.settings, image, unaries)
@@ -109,12 +111,14 @@ class Model:
         evidence = Evidence(energy)
         poses = {}
         for method, (solution, seconds) in solutions.items():
-            placements = energy.placements(solution.states)
-            keypoints = self.anatomy.keypoints(placements)
+            keypoints = energy.keypoints(solution.states)
+            sticks = self.skeleton.sticks(keypoints)
+            if method in ("independent", "marginals"):  # their parts need not meet
+                sticks = self.anatomy.body.sticks(energy.placements(solution.states))
             poses[str(method)] = Pose(
                 view.to_original(keypoints),
                 confidences(evidence.about(solution.states, keypoints), self.calibration),
-                view.to_original(self.anatomy.body.sticks(placements)),
+                view.to_original(sticks),
                 solution.energy,
                 solution.lower_bound,
                 solution.certified,
@@ -126,16 +130,30 @@ class Model:
     def predict_view(self, image: RGB, view: View) -> Pose:
         """The headline method's pose in a view that shows the figure at the working size."""
         working, headline = view.render(image), self.settings.headline
-        unaries = self.unaries(compute_features(working, self.settings.features))
-        return self.estimate(view, working, unaries, [headline])[headline]
+        return self.estimate(view, working, self._look(working).maps, [headline])[headline]
 
     def predict(self, image: RGB, box: Box | None = None) -> Pose:
-        """The pose of one figure of any size, in the whole image or in a box."""
-        return self.predict_view(image, self.framing.view(image.shape[1::-1], box))
+        """The pose of one figure, in the whole image or in a box (x, y, width, height).
+
+        The figure can be of any size: in a box, or from a sixth of the image's diagonal up.
+        """
+        pixels = np.asarray(image)
+        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+            raise InputError(
+                f"expected (height, width, 3) uint8 RGB, found {pixels.shape} {pixels.dtype}: "
+                "data_catalog.read_image reads a file as that"
+            )
+        size = pixels.shape[1], pixels.shape[0]
+        if size == self.framing.camera:
+            return self.predict_view(pixels, self.framing.view(size, box))
+        return self.predict_view(pixels, locate(pixels, box, self.settings.figure_size, self._look))
 
     def templates(self) -> dict[str, Floats]:
         """What raises each detector's score: (cells along, cells across, orientations)."""
         return self.detectors.templates(self.settings.detectors.pyramid)
+
+    def _look(self, image: RGB) -> Energy:
+        return self.energy(image, self.unaries(compute_features(image, self.settings.features)))
 
 
 def compile_kernels() -> None:

@@ -31,7 +31,7 @@ class Section(BaseModel):
 class FeatureSettings(Section):
     step: int = Field(2, ge=1, le=8)
     """Pixels between the cells of a feature map."""
-    channels: tuple[str, ...] = Field(("gradients", "colour"), min_length=1)
+    channels: tuple[str, ...] = Field(("gradients", "colour", "saliency"), min_length=1)
     """The kinds of channel, by their names in `pose_core.features`."""
     backbone: str = "facebook/dinov2-small"
     """The Hugging Face name or the folder of the network behind the `backbone` channels."""
@@ -46,12 +46,12 @@ class DetectorSettings(Section):
     )
     """The sizes that a part can have, relative to its usual one."""
     pyramid: tuple[tuple[Annotated[float, Field(ge=1, le=64)], Count, Count], ...] = Field(
-        ((5, 7, 5), (11, 7, 5)), min_length=1, max_length=5
+        ((6, 7, 5), (13, 7, 5)), min_length=1, max_length=5
     )
     """Each grid of the descriptor: cell size in pixels, cells along the part, cells across it."""
-    divide_by_sum: bool = False
-    """Divide each descriptor by its sum, as PHOG proper does."""
-    hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((32, 32), min_length=1)
+    normalise: Literal["cells", "sum"] = "cells"
+    """Normalise each cell's histogram, or divide the descriptor by its sum as PHOG proper does."""
+    hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((48, 48), min_length=1)
     """The widths of the network's hidden layers."""
     views: int = Field(1000, ge=1, le=100_000)
     """How many mirrored and zoomed views of the training images to learn from, at least one each."""
@@ -68,15 +68,15 @@ class SpringSettings(Section):
 class EnergySettings(Section):
     """The weight of each kind of term."""
 
-    unary: Weight = 1.0
-    prior: Weight = 1.0
+    unary: Weight = 1.1
+    prior: Weight = 0.7
     """How unusual a part's angle is in the training images."""
     position: Weight = 1.0
     angle: Weight = 1.0
     scale: Weight = 1.0
-    evidence_scaling: Weight = 4.0
+    evidence_scaling: Weight = 8.0
     region_covariance: Weight = 0.0
-    order: Weight = 0.0
+    order: Weight = 2.0
     """Twins whose left and right are the wrong way round."""
     squash: bool = False
     """Squash unary costs into [0, 1] before they are weighted."""
@@ -90,7 +90,7 @@ class SearchSettings(Section):
 
 
 class TuningSettings(Section):
-    weights: tuple[str, ...] = ()
+    weights: tuple[str, ...] = ("unary", "prior", "angle", "evidence_scaling", "order")
     """The weights of `energy` that cross-validation may change."""
     images: int = Field(200, ge=0)
     """The most held-back figures on which to tune weights and calibrate confidences."""

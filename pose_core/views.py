@@ -89,6 +89,8 @@ class Framing(BaseModel):
 
     reference: Reference
     length: float
+    camera: Size | None = None
+    """The size of all training images, if they have one. Another such image shares their zoom."""
 
     def zoom(self, size: Size, box: Box | None = None) -> float:
         return self.length / _reference_length(self.reference, size, box)
@@ -133,4 +135,5 @@ def infer_framing(
     length = settings.figure_size / float(np.exp(np.median(relative(reference))))
     if reference == "pixel" and 0.8 < length < 1.25:
         length = 1.0  # near enough: resampling would only blur
-    return Framing(reference=reference, length=length)
+    camera = sizes[0] if len(set(sizes)) == 1 and steady else None
+    return Framing(reference=reference, length=length, camera=camera)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pose_core.arrays import Floats, Maps
 from pose_core.detectors.descriptors import Descriptors, Pyramid, cell_centres
+from pose_core.detectors.head import Head
 from pose_core.detectors.scorer import Scorer
 from pose_core.features.gradients import ORIENTATIONS
 from pose_core.settings import Settings
@@ -22,12 +23,13 @@ def detector_names(skeleton: Skeleton) -> tuple[str, ...]:
     return tuple(skeleton.part_names[twin.get(p, p)] for p in range(len(skeleton.parts)))
 
 
-def describe(features: Maps, settings: Settings) -> Descriptors:
-    channels = np.concatenate(
-        [features[name] for name in settings.features.channels], axis=-1, dtype=np.float32
-    )
-    detectors = settings.detectors
-    return Descriptors(channels, detectors.pyramid, settings.features.step, detectors.stride)
+def describe(features: Maps, settings: Settings, head: Head | None = None) -> Descriptors:
+    """The descriptors over all of an image's channels. A backbone's come through its `head`."""
+    step = settings.features.step
+    maps: list[Floats] = [features[n] for n in settings.features.channels if n != "backbone"]
+    if head:
+        maps.append(head.channels(features["backbone"], maps[0].shape[:2], step))
+    return Descriptors(np.concatenate(maps, axis=-1, dtype=np.float32), step, settings.detectors)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Detectors:
 
     names: tuple[str, ...]
     scorer: Scorer
+    head: Head | None = None
 
     def scores(self, descriptors: Descriptors) -> Floats:
         """Shape (detectors, scales, angles, height, width); higher is more like the part."""
@@ -60,7 +63,8 @@ class Detectors:
 
     def to_arrays(self) -> dict[str, Floats]:
         layers = {"weights": self.scorer.weights, "biases": self.scorer.biases}
-        return {f"{kind}{n}": a for kind, arrays in layers.items() for n, a in enumerate(arrays)}
+        arrays = {f"{kind}{n}": a for kind, own in layers.items() for n, a in enumerate(own)}
+        return arrays | ({f"head.{k}": a for k, a in vars(self.head).items()} if self.head else {})
 
     @classmethod
     def from_arrays(
@@ -70,4 +74,6 @@ class Detectors:
             tuple(array for name, array in arrays.items() if name.startswith(kind))
             for kind in ("weights", "biases")
         )
-        return cls(names, Scorer(weights, biases, settings.detectors.divide_by_sum))
+        scorer = Scorer(weights, biases, settings.detectors.normalise == "sum")
+        head = {k.removeprefix("head."): a for k, a in arrays.items() if k.startswith("head.")}
+        return cls(names, scorer, Head(**head) if head else None)

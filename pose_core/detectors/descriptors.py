@@ -14,12 +14,13 @@ from pose_core.arrays import Floats, Ints
 from pose_core.features.gradients import ORIENTATIONS
 from pose_core.features.pooling import pool
 from pose_core.jit import kernel
+from pose_core.settings import DetectorSettings
 from pose_core.simd import LANES, load, store
 from pose_core.states import to_image_frame
 
 ANGLES = 2 * ORIENTATIONS
 
-_BLOCK = 48  # descriptors at a time: they are still in the cache when they are multiplied
+_BLOCK = 96  # descriptors at a time: they are still in the cache when they are multiplied
 
 Pyramid = tuple[tuple[float, int, int], ...]
 
@@ -32,13 +33,17 @@ class Descriptors:
     `stride`-th cell. Outside the image all channels are zero.
     """
 
-    def __init__(self, channels: Floats, pyramid: Pyramid, step: int, stride: int) -> None:
+    def __init__(self, channels: Floats, step: int, settings: DetectorSettings) -> None:
+        pyramid, stride = settings.pyramid, settings.stride
         offsets = _cell_offsets(pyramid, step)
         pad = int(np.abs(offsets[..., 1:]).max()) + 2  # the last cell's vector reads past its end
         rows, columns, self.depth = channels.shape
         levels = np.zeros((len(pyramid), rows + 2 * pad, columns + 2 * pad, self.depth), np.float32)
         for level, (size, _, _) in zip(levels, pyramid, strict=True):
-            level[pad : pad + rows, pad : pad + columns] = pool(channels, max(1, 0.8 * size / step))
+            pooled = pool(channels, max(1, 1.1 * size / step))
+            if settings.normalise == "cells":
+                _normalise_histograms(pooled.reshape(-1, self.depth))
+            level[pad : pad + rows, pad : pad + columns] = pooled
         _, height, width, _ = levels.shape
         self._cells = levels.reshape(-1, self.depth)
         self._offsets = offsets @ np.array([height * width, width, 1])
@@ -118,6 +123,18 @@ def _opposite_cells(pyramid: Pyramid) -> Ints:
     """For each cell, the one across the part's centre."""
     ends = np.cumsum([along * across for _, along, across in pyramid])
     return np.concatenate([grid[::-1] for grid in np.split(np.arange(ends[-1]), ends[:-1])])
+
+
+@kernel
+def _normalise_histograms(cells: Floats) -> None:
+    """Bring each cell's orientations to about unit length, and clip any that dominates."""
+    for n in range(len(cells)):
+        squares = np.float32(0)
+        for k in range(ORIENTATIONS):
+            squares += cells[n, k] * cells[n, k]
+        gain = np.float32(1) / (np.sqrt(squares) + np.float32(0.1))
+        for k in range(ORIENTATIONS):
+            cells[n, k] = min(cells[n, k] * gain, np.float32(0.5))
 
 
 @kernel

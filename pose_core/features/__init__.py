@@ -6,8 +6,10 @@ import numpy as np
 
 from pose_core.arrays import RGB, Floats, Maps
 from pose_core.errors import InputError
+from pose_core.features.backbone import backbone_tokens, check_backbone
 from pose_core.features.colour import colour_channels
 from pose_core.features.gradients import gradient_channels
+from pose_core.features.saliency import saliency_channels
 from pose_core.settings import FeatureSettings
 
 FEATURES_VERSION = 1
@@ -16,13 +18,15 @@ FEATURES_VERSION = 1
 CHANNELS: dict[str, Callable[[RGB, FeatureSettings], Floats]] = {
     "gradients": gradient_channels,
     "colour": colour_channels,
+    "saliency": saliency_channels,
+    "backbone": backbone_tokens,
 }
 
 
 def compute_features(image: RGB, settings: FeatureSettings) -> Maps:
     """One map (rows, columns, channels) for each kind of channel.
 
-    Cell (i, j) lies at the pixel (x, y) = (j * step, i * step).
+    Cell (i, j) lies at the pixel (x, y) = (j * step, i * step), except in the backbone's map.
     """
     return {name: CHANNELS[name](image, settings).astype(np.float16) for name in settings.channels}
 
@@ -33,3 +37,5 @@ def check_features(settings: FeatureSettings) -> None:
         raise InputError(f"features.channels: {min(unknown)} is not one of {', '.join(CHANNELS)}")
     if settings.channels[0] != "gradients":
         raise InputError("features.channels must begin with gradients")
+    if "backbone" in settings.channels:
+        check_backbone()

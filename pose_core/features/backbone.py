@@ -37,11 +37,15 @@ def backbone_tokens(image: RGB, settings: FeatureSettings) -> Floats:
     height, width, _ = image.shape
     padded = np.pad(image, ((0, -height % PATCH), (0, -width % PATCH), (0, 0)), mode="edge")
     rows, columns = len(padded) // PATCH, padded.shape[1] // PATCH
-    enlarged = Image.fromarray(padded).resize((columns * side, rows * side), Image.Resampling.BICUBIC)
+    enlarged = Image.fromarray(padded).resize(
+        (columns * side, rows * side), Image.Resampling.BICUBIC
+    )
     pixels = torch.from_numpy((np.asarray(enlarged, np.float32) / 255 - _MEAN) / _STD)
 
     def encode(down: slice, across: slice) -> Floats:
-        tile = pixels[down.start * side : down.stop * side, across.start * side : across.stop * side]
+        tile = pixels[
+            down.start * side : down.stop * side, across.start * side : across.stop * side
+        ]
         with torch.inference_mode():
             states = network(
                 tile.permute(2, 0, 1)[None].to(network.device), output_hidden_states=True

@@ -19,7 +19,7 @@ def gradient_channels(image: RGB, settings: FeatureSettings) -> Floats:
 
     Bin b is centred on gradients that point b / ORIENTATIONS of a half turn from +x toward +y.
     """
-    dx, dy = _strongest_gradient(np.sqrt(np.arange(256, dtype=np.float32) / 255)[image])
+    dx, dy = strongest_gradient(np.sqrt(np.arange(256, dtype=np.float32) / 255)[image])
     magnitude = np.sqrt(dx * dx + dy * dy)
     magnitude /= pool(magnitude[..., None], _SURROUND)[..., 0] + _NOISE
     bins = np.arctan2(dy, dx) * np.float32(ORIENTATIONS / np.pi) + ORIENTATIONS
@@ -27,7 +27,7 @@ def gradient_channels(image: RGB, settings: FeatureSettings) -> Floats:
 
 
 @kernel
-def _strongest_gradient(image: Floats) -> tuple[Floats, Floats]:
+def strongest_gradient(image: Floats) -> tuple[Floats, Floats]:
     """Central differences in whichever colour changes most."""
     height, width, colours = image.shape
     dx, dy = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)

@@ -8,12 +8,13 @@ from pose_core.body import Body
 from pose_core.detectors import Detectors, describe, detector_names
 from pose_core.settings import Settings
 from pose_core.training.examples import Shot
+from pose_core.training.head_fit import fit_head
 from pose_core.training.learners import LEARNERS, Standardiser
 from pose_core.training.sampling import Sampler, Samples
 
 _POSITIVE, _EASY, _HARD = 0.25, 0.3, 0.45  # shares of `detectors.samples`
 _ROUNDS = 2
-_MINED_SHOTS = 250  # a round: each is scored densely
+_MINED_SHOTS = 150  # a round: each is scored densely
 
 
 def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Detectors:
@@ -21,11 +22,14 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
     rng = np.random.default_rng(settings.detectors.seed)
     names = tuple(dict.fromkeys(detector_names(body.skeleton)))
     budget = min(settings.detectors.samples, 400 * len(shots))
+    head = fit_head(shots, body, rng) if "backbone" in settings.features.channels else None
 
     def samplers(most: int) -> Iterator[Sampler]:
         for index in rng.permutation(len(shots))[:most]:
             shot = shots[index]
-            descriptors = describe(shot.example.features(shot.view), settings)
+            descriptors = describe(
+                shot.example.features(shot.view), settings, head and head.member(shot.half)
+            )
             yield Sampler(descriptors, shot.keypoints, body, settings, rng)
 
     pile = _Pile(budget)
@@ -35,7 +39,7 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
         pile.add(sampler.easy_negatives(_EASY * budget / seen))
 
     standardise = Standardiser(
-        pile.samples.descriptors, sampler.descriptors.depth, settings.detectors.divide_by_sum
+        pile.samples.descriptors, sampler.descriptors.depth, settings.detectors.normalise == "sum"
     )
     classes = len(names) * len(settings.detectors.scales)
     learner = LEARNERS[settings.detectors.scorer](classes, standardise, settings.detectors)
@@ -44,7 +48,7 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
         detectors = Detectors(names, learner.fit(pile.samples))
         for sampler in samplers(mined):
             pile.add(sampler.hard_negatives(detectors, _HARD * budget / _ROUNDS / mined))
-    return Detectors(names, learner.fit(pile.samples))
+    return Detectors(names, learner.fit(pile.samples), head)
 
 
 class _Pile:

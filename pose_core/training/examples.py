@@ -73,6 +73,8 @@ class Shot:
     example: Example
     view: View
     keypoints: Floats
+    half: int
+    """0 or 1, the same for all views of an example."""
 
 
 def frame_examples(examples: Sequence[Example], skeleton: Skeleton, settings: Settings) -> Framing:
@@ -108,10 +110,11 @@ def take_shots(
 ) -> list[list[Shot]]:
     """Each example's views with their labels. Mirroring swaps left and right."""
 
-    def shot(example: Example, view: View) -> Shot:
+    def shot(number: int, view: View) -> Shot:
+        example = examples[number]
         points = view.to_working(example.keypoints)
         swapped = points[list(skeleton.mirrored_keypoints)]
-        return Shot(example, view, swapped if view.mirror else points)
+        return Shot(example, view, swapped if view.mirror else points, number % 2)
 
     views = training_views(examples, skeleton, settings)
-    return [[shot(e, view) for view in own] for e, own in zip(examples, views, strict=True)]
+    return [[shot(number, view) for view in own] for number, own in enumerate(views)]

@@ -1,21 +1,20 @@
 """Fit a scorer to samples with scikit-learn: linear SVMs, or one small network for all parts."""
 
 import warnings
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
-from pose_core.arrays import Floats
+from pose_core.arrays import Floats, Ints
 from pose_core.detectors.scorer import Scorer, divided_by_sum
+from pose_core.features.gradients import ORIENTATIONS
 from pose_core.settings import DetectorSettings
 from pose_core.training.sampling import BACKGROUND, Samples
 
 _CHUNK = 8192  # samples widened from their stored precision at a time
-import os
-_E=lambda k,d: type(d)(os.environ.get(k,d))
 
 
 class Learner(Protocol):
@@ -27,7 +26,7 @@ class Standardiser:
     """Centres descriptors and evens out their channels; then folds that into a scorer's weights."""
 
     def __init__(self, descriptors: Floats, depth: int, divide_by_sum: bool) -> None:
-        self.divide_by_sum = divide_by_sum
+        self.depth, self.divide_by_sum = depth, divide_by_sum
         some = self._widen(descriptors[:: max(1, len(descriptors) // _CHUNK)])
         self.mean = some.mean(axis=0)
         spread = some.reshape(-1, depth).std(axis=0)
@@ -55,7 +54,7 @@ class Standardiser:
 class SvmLearner:
     """A linear SVM for each class, against the background and the other detectors' parts."""
 
-    PENALTY = _E("C",0.002)
+    PENALTY = 0.0004
     POSITIVES, NEGATIVES = 2000, 10_000  # liblinear copies its input at 16 bytes a number
 
     def __init__(self, classes: int, standardise: Standardiser, settings: DetectorSettings) -> None:
@@ -70,7 +69,9 @@ class SvmLearner:
         scales = len(self.settings.scales)
         for label in np.setdiff1d(samples.classes, BACKGROUND):
             right = self.rng.permutation(np.flatnonzero(samples.classes == label))
-            wrong = self.rng.permutation(np.flatnonzero(samples.classes // scales != label // scales))
+            wrong = self.rng.permutation(
+                np.flatnonzero(samples.classes // scales != label // scales)
+            )
             hardest = wrong[np.argsort(-scores[wrong, label], kind="stable")]
             half = self.NEGATIVES // 2
             wrong = np.union1d(hardest[:half], wrong[-half:])
@@ -87,42 +88,84 @@ class SvmLearner:
         )
 
 
+class Perceptron:
+    """scikit-learn's multi-layer perceptron, fed a chunk at a time."""
+
+    def __init__(
+        self, hidden: tuple[int, ...], penalty: float, labels: Ints, rng: np.random.Generator
+    ) -> None:
+        self.labels, self.rng = labels, rng
+        self.network = MLPClassifier(
+            hidden,
+            alpha=penalty,
+            batch_size=256,
+            learning_rate_init=0.002,
+            shuffle=False,
+            random_state=int(rng.integers(2**31)),
+        )
+
+    def fit(
+        self, count: int, batch: Callable[[Ints], tuple[Floats, Any]], epochs: int
+    ) -> tuple[list[Floats], list[Floats]]:
+        """Train further on `count` rows, which `batch` fetches. Returns weights and biases.
+
+        They are means over the later half of the steps, which is steadier than any one step.
+        """
+        history = []
+        for _ in range(epochs):
+            for rows in np.array_split(self.rng.permutation(count), count // _CHUNK + 1):
+                with warnings.catch_warnings(action="ignore", category=UserWarning):  # few rows
+                    self.network.partial_fit(*batch(rows), classes=self.labels)
+                for weights in self.network.coefs_:  # on their way to being subnormal, and slow
+                    weights[np.abs(weights) < 1e-12] = 0
+                history.append([p.copy() for p in self.network.coefs_ + self.network.intercepts_])
+        later = history[len(history) // 2 :]
+        means = [np.mean(values, axis=0) for values in zip(*later, strict=True)]
+        return means[: len(means) // 2], means[len(means) // 2 :]
+
+    def chances(self, inputs: Floats) -> Floats | float:
+        return self.network.predict_proba(inputs) if hasattr(self.network, "coefs_") else 0.0
+
+
 class NetworkLearner:
     """One perceptron over all classes. A class's score is its log odds against the background."""
 
-    EPOCHS = _E("EP",3)
+    EPOCHS, PENALTY = 5, 0.5
+    GAIN, LEVEL, HIDDEN = 0.4, 0.35, 0.15
 
     def __init__(self, classes: int, standardise: Standardiser, settings: DetectorSettings) -> None:
-        self.labels = np.arange(BACKGROUND, max(classes, 2))  # two alone would get one output
         self.classes, self.standardise = classes, standardise
         self.rng = np.random.default_rng(settings.seed)
-        self.network = MLPClassifier(
-            settings.hidden,
-            alpha=_E("AL",0.3),
-            batch_size=256,
-            learning_rate_init=_E("LR",0.002),
-            shuffle=False,
-            random_state=settings.seed,
-        )
+        labels = np.arange(BACKGROUND, max(classes, 2))  # two labels would get a single output
+        self.perceptron = Perceptron(settings.hidden, self.PENALTY, labels, self.rng)
 
     def fit(self, samples: Samples) -> Scorer:
-        count = len(samples.classes)
-        history = []
-        for _ in range(self.EPOCHS):
-            for rows in np.array_split(self.rng.permutation(count), max(count // _CHUNK + 1, 8)):
-                inputs = self.standardise(samples.descriptors[rows])
-                if _E("DO",0.):
-                    k=_E("DO",0.)
-                    inputs=(inputs.reshape(len(rows),70,-1)*((self.rng.random((len(rows),70,1),np.float32)>k)/np.float32(1-k))).reshape(len(rows),-1).astype('f')
-                with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    self.network.partial_fit(inputs, samples.classes[rows], classes=self.labels)
-                history.append([p.copy() for p in self.network.coefs_ + self.network.intercepts_])
-        # The mean of the last steps is steadier than any one of them.
-        mean = [np.mean(values, axis=0) for values in zip(*history[len(history) // 2 :], strict=True)]
-        weights, biases = mean[: len(mean) // 2], mean[len(mean) // 2 :]
+        def batch(rows: Ints) -> tuple[Floats, Ints]:
+            return self._disguise(self.standardise(samples.descriptors[rows])), samples.classes[
+                rows
+            ]
+
+        weights, biases = self.perceptron.fit(len(samples.classes), batch, self.EPOCHS)
         for layers in weights, biases:
             layers[-1] = layers[-1][..., 1 : 1 + self.classes] - layers[-1][..., :1]
         return self.standardise.scorer(weights, biases)
 
+    def _disguise(self, inputs: Floats) -> Floats:
+        """Hide some cells, and change the gain and level of all channels but the orientations.
 
-LEARNERS = {"svm": SvmLearner, "network": NetworkLearner}
+        A hundred figures are otherwise soon known by their clothes.
+        """
+        cells = inputs.reshape(len(inputs), -1, self.standardise.depth)
+        noise = self.rng.standard_normal((2, len(cells), 1, cells.shape[2]), np.float32)
+        noise[..., :ORIENTATIONS] = 0
+        cells *= 1 + self.GAIN * noise[0]
+        cells += self.LEVEL * noise[1]
+        shown = self.rng.random((*cells.shape[:2], 1), np.float32) > self.HIDDEN
+        cells *= shown / np.float32(1 - self.HIDDEN)
+        return inputs
+
+
+LEARNERS: dict[str, Callable[[int, Standardiser, DetectorSettings], Learner]] = {
+    "svm": SvmLearner,
+    "network": NetworkLearner,
+}

@@ -15,7 +15,7 @@ BACKGROUND = -1
 
 _JITTER = np.array([1.2, 1.2, 0.08, 0.08])  # of a placement: pixels, radians, scale
 _NEAR_MISS = np.array([10.0, 10.0, 0.8, 0.0])
-_WRONG = 0.4  # an end this far from its place, in part lengths, makes a state a negative
+_WRONG = 0.5  # an end this far from its place, in part lengths, makes a state a negative
 _SHORTLIST = 8  # hard negatives are drawn from this many times as many best states, for variety
 
 

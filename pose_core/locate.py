@@ -1,0 +1,63 @@
+"""Find a figure whose size is unknown: the size at which the model's energy is least."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pose_core.arrays import RGB, Floats
+from pose_core.energy import Energy
+from pose_core.views import Box, View, figure_sizes
+
+Look: TypeAlias = Callable[[RGB], Energy]
+"""From a working image to its energy."""
+
+# The figure's extent as a share of the diagonal of the image, or of its box.
+_IN_IMAGE = np.geomspace(0.95, 0.18, 8)
+_IN_BOX = np.geomspace(1.15, 0.7, 3)
+_FINALISTS = 3
+_NUDGE = 1.12
+
+
+class _Sighting(NamedTuple):
+    energy: float
+    zoom: float
+    keypoints: Floats
+
+
+def locate(image: RGB, box: Box | None, figure_size: float, look: Look) -> View:
+    """A view that shows the likeliest figure at the working size, framed as in training.
+
+    Each size is scanned once. Its best figure is then judged in a close view, because saliency
+    depends on the frame, and a large frame offers more chances for a false match.
+    """
+    size = image.shape[1], image.shape[0]
+    diagonal = float(np.hypot(*(box[2:] if box else size)))
+    zooms = figure_size / (diagonal * (_IN_BOX if box else _IN_IMAGE))
+    # A photo is shrunk once, not once for each of the many views of it.
+    whole = View.around(size, box, min(1.0, zooms.max() * _NUDGE**2))
+    small, shrunk = whole.render(image), float(whole.zoom.mean())
+
+    def sight(zoom: float, around: Floats | None = None) -> _Sighting:
+        view = View.around((whole.width, whole.height), _frame(around), zoom)
+        energy = look(view.render(small))
+        solution = energy.solve("tree")
+        return _Sighting(solution.energy, zoom, view.to_original(energy.keypoints(solution.states)))
+
+    scanned = [sight(zoom / shrunk) for zoom in zooms]
+    close = sorted((sight(s.zoom, s.keypoints) for s in scanned), key=lambda s: s.energy)
+    nudged = [
+        sight(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in (1 / _NUDGE, _NUDGE)
+    ]
+    best = min(close + nudged, key=lambda s: s.energy)
+    return View.around(size, box or _frame(whole.to_original(best.keypoints)), best.zoom * shrunk)
+
+
+def _frame(keypoints: Floats | None) -> Box | None:
+    """The box around keypoints, wide enough for limbs that were missed."""
+    if keypoints is None:
+        return None
+    low, high = keypoints.min(axis=0), keypoints.max(axis=0)
+    sides = np.maximum(high - low, 0.5 * figure_sizes(keypoints) + 1)
+    x, y, width, height = *((low + high - sides) / 2).tolist(), *sides.tolist()
+    return x, y, width, height
