@@ -1,6 +1,6 @@
 """How `run` scales with the number of images and of workers, on seeded crops of LSP.
 
-    python benchmarks/scale.py [--images 10000] [--preset default]
+    python benchmarks/scale.py [--images 10000] [options of `pose-core run`, such as --preset]
 
 The model is trained once. Every measured run starts from a cache that holds only that model. The
 cost of one more image is the difference from a run on a few, so start-up is not counted twice.
@@ -21,6 +21,7 @@ from data_catalog import open_dataset, read_image
 
 FEW, TRAINING = 20, 100
 KERNELS = "read", "features", "unaries", "solve"
+ROLES = "worker", "driver", "scheduler", "prefect"
 
 
 def write_crops(folder, split, figures, count, skeleton):
@@ -59,7 +60,7 @@ class Run:
         return 1000 * (quantity(self) - quantity(few)) / (self.images - few.images)
 
 
-def run(scratch, preset, images, workers):
+def run(scratch, options, images, workers):
     """Run on a dataset of just that many test images: labels take the driver's memory too."""
     dataset, cache, lsp = scratch / f"crops{images}", scratch / "cache", open_dataset("lsp-oc")
     if not dataset.exists():
@@ -69,7 +70,7 @@ def run(scratch, preset, images, workers):
     for kind in "features", "unaries", "poses":
         for folder in cache.glob(f"*/{kind}"):
             shutil.rmtree(folder)
-    options = "--preset", preset, "--workers", workers, "--out", scratch / "run"
+    options = *options, "--workers", workers, "--out", scratch / "run"
     environment = {"POSE_CORE_CACHE": cache, "PREFECT_HOME": scratch / "prefect"}
     result = Run(
         images, measure(["run", dataset, *options], environment), read_summary(scratch / "run")
@@ -78,13 +79,16 @@ def run(scratch, preset, images, workers):
     return result
 
 
-def main(images, preset):
+def main(images, options):
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        run(scratch, preset, FEW, 2)  # trains and compiles
-        few, few_alone = run(scratch, preset, FEW, 2), run(scratch, preset, FEW, 1)
-        small, alone = run(scratch, preset, images // 10, 2), run(scratch, preset, images // 10, 1)
-        large = run(scratch, preset, images, 2)
+        run(scratch, options, FEW, 2)  # trains and compiles
+        few, few_alone = run(scratch, options, FEW, 2), run(scratch, options, FEW, 1)
+        small, alone = (
+            run(scratch, options, images // 10, 2),
+            run(scratch, options, images // 10, 1),
+        )
+        large = run(scratch, options, images, 2)
 
     def wall(result, base=few):
         return result.per_image(base, lambda r: r.process.seconds)
@@ -103,15 +107,23 @@ def main(images, preset):
     print(f"CPU time added to the kernels': {total / kernels - 1:.0%} (at most 25%)")
     print(f"\nCPU ms an image: {total:.1f}, of which decoding and kernels {kernels:.1f}")
     print(f"  store {large.per_image(few, lambda r: r.summary['cpu_seconds']['store']):.2f}")
-    for role in "driver", "scheduler", "prefect":
-        print(f"  {role} {large.per_image(few, lambda r, role=role: r.process.cpu[role]):.2f}")
+    cpu = {role: large.per_image(few, lambda r, role=role: r.process.cpu[role]) for role in ROLES}
+    print(*(f"  {role} {milliseconds:.2f}" for role, milliseconds in cpu.items()), sep="\n")
+
+    # A millisecond an image is 1,000 seconds a million.
+    print("\nProjected for a million images on 100 workers, in minutes of each process's time:")
+    for role, milliseconds in cpu.items():
+        print(f"  {role} {milliseconds * 1000 / 60 / (100 if role == 'worker' else 1):.0f}")
+    extra = large.process.memory["driver"] - small.process.memory["driver"]
+    print(
+        f"The driver's memory would grow by {extra / (large.images - small.images) / 1e3:.1f} GB."
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=int, default=10_000)
-    parser.add_argument("--preset", default="default")
-    arguments = parser.parse_args()
+    arguments, options = parser.parse_known_args()
     if arguments.images < 20 * FEW:
         parser.error(f"--images must be at least {20 * FEW}")
-    main(arguments.images, arguments.preset)
+    main(arguments.images, options)

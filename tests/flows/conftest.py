@@ -28,7 +28,7 @@ views = 20
 samples = 2000
 hidden = [8]
 [tuning]
-images = 4
+images = 0
 """
 
 
