@@ -12,7 +12,6 @@ import numpy as np
 from pose_core import model_files
 from pose_core.anatomy import Anatomy
 from pose_core.arrays import RGB, Floats, Maps
-from pose_core.confidence import UNCALIBRATED, Evidence, confidences
 from pose_core.detectors import Detectors, describe
 from pose_core.energy import Energy
 from pose_core.errors import InputError
@@ -20,6 +19,7 @@ from pose_core.features import compute_features
 from pose_core.inference import Problem, compile_inference
 from pose_core.locate import locate
 from pose_core.pose import Pose
+from pose_core.posterior import UNCALIBRATED, Posterior, confidences
 from pose_core.settings import Method, Settings
 from pose_core.skeleton import Skeleton
 from pose_core.views import Box, Framing, View
@@ -82,6 +82,7 @@ class Model:
             "methods": settings.methods,
             "energy": settings.energy.model_copy(update=tuned),
             "search": settings.search,
+            "refine": settings.refine,
         }
         return replace(self, settings=self.settings.model_copy(update=changes))
 
@@ -108,16 +109,16 @@ class Model:
         for method in methods:
             start = time.thread_time()
             solutions[method] = energy.solve(method), time.thread_time() - start
-        evidence = Evidence(energy)
+        posterior = Posterior(energy)
         poses = {}
         for method, (solution, seconds) in solutions.items():
-            keypoints = energy.keypoints(solution.states)
+            keypoints = posterior.keypoints(solution.states)
             sticks = self.skeleton.sticks(keypoints)
             if method in ("independent", "marginals"):  # their parts need not meet
                 sticks = self.anatomy.body.sticks(energy.placements(solution.states))
             poses[str(method)] = Pose(
                 view.to_original(keypoints),
-                confidences(evidence.about(solution.states, keypoints), self.calibration),
+                confidences(posterior.evidence(solution.states, keypoints), self.calibration),
                 view.to_original(sticks),
                 solution.energy,
                 solution.lower_bound,

@@ -49,8 +49,8 @@ class DetectorSettings(Section):
         ((6, 7, 5), (13, 7, 5)), min_length=1, max_length=5
     )
     """Each grid of the descriptor: cell size in pixels, cells along the part, cells across it."""
-    normalise: Literal["cells", "sum"] = "cells"
-    """Normalise each cell's histogram, or divide the descriptor by its sum as PHOG proper does."""
+    divide_by_sum: bool = False
+    """Divide each descriptor by its sum, as PHOG proper does."""
     hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((48, 48), min_length=1)
     """The widths of the network's hidden layers."""
     views: int = Field(1000, ge=1, le=100_000)
@@ -101,6 +101,8 @@ class Settings(Section):
     """The methods to run; the last is the headline."""
     figure_size: int = Field(150, ge=32, le=600)
     """A typical figure's extent in the working image, in pixels."""
+    refine: bool = True
+    """After the search, move keypoints off the grid to the mean of the near-optimal poses nearby."""
     features: FeatureSettings = FeatureSettings()
     detectors: DetectorSettings = DetectorSettings()
     springs: SpringSettings = SpringSettings()

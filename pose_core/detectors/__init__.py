@@ -74,6 +74,6 @@ class Detectors:
             tuple(array for name, array in arrays.items() if name.startswith(kind))
             for kind in ("weights", "biases")
         )
-        scorer = Scorer(weights, biases, settings.detectors.normalise == "sum")
+        scorer = Scorer(weights, biases, settings.detectors.divide_by_sum)
         head = {k.removeprefix("head."): a for k, a in arrays.items() if k.startswith("head.")}
         return cls(names, scorer, Head(**head) if head else None)

@@ -41,8 +41,7 @@ class Descriptors:
         levels = np.zeros((len(pyramid), rows + 2 * pad, columns + 2 * pad, self.depth), np.float32)
         for level, (size, _, _) in zip(levels, pyramid, strict=True):
             pooled = pool(channels, max(1, 1.1 * size / step))
-            if settings.normalise == "cells":
-                _normalise_histograms(pooled.reshape(-1, self.depth))
+            _normalise_histograms(pooled.reshape(-1, self.depth))
             level[pad : pad + rows, pad : pad + columns] = pooled
         _, height, width, _ = levels.shape
         self._cells = levels.reshape(-1, self.depth)

@@ -63,7 +63,7 @@ def train(
 
 def training_settings(settings: Settings) -> dict[str, Any]:
     """The settings that decide what `train` returns; `Model.with_settings` applies the rest."""
-    free = {"methods", "search"} if settings.tuning.images else {"methods", "search", "energy"}
+    free = {"methods", "search"} | (set() if settings.tuning.images else {"energy", "refine"})
     return settings.model_dump(mode="json", exclude=free)
 
 

@@ -39,7 +39,7 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
         pile.add(sampler.easy_negatives(_EASY * budget / seen))
 
     standardise = Standardiser(
-        pile.samples.descriptors, sampler.descriptors.depth, settings.detectors.normalise == "sum"
+        pile.samples.descriptors, sampler.descriptors.depth, settings.detectors.divide_by_sum
     )
     classes = len(names) * len(settings.detectors.scales)
     learner = LEARNERS[settings.detectors.scorer](classes, standardise, settings.detectors)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pose_core.arrays import Floats
-from pose_core.confidence import RADIUS, UNCALIBRATED, Evidence
 from pose_core.energy import Energy
 from pose_core.metrics import PCP_THRESHOLD, part_errors, pixel_errors
 from pose_core.model import Model
+from pose_core.posterior import RADIUS, UNCALIBRATED, Posterior
 from pose_core.settings import EnergySettings, SearchSettings
 from pose_core.training.examples import Mapper, Shot
 
@@ -53,7 +53,7 @@ def tune(
 def calibrate(
     models: Sequence[Model], held: Sequence[HeldBack], weights: EnergySettings, mapper: Mapper
 ) -> tuple[float, ...]:
-    """The coefficients of `confidence.confidences`, by logistic regression."""
+    """The coefficients of `posterior.confidences`, by logistic regression."""
     from sklearn.linear_model import LogisticRegression
 
     rows = np.concatenate(list(mapper(partial(_observe, models, weights), held, "Calibrate")))
@@ -89,7 +89,8 @@ def _observe(models: Sequence[Model], weights: EnergySettings, held: HeldBack) -
     """For each labelled keypoint, the evidence and then whether it was right."""
     (energy,) = _energies(models[held.fold], held.shot, [weights])
     states = energy.solve("loopy").states
-    keypoints = energy.keypoints(states)
+    posterior = Posterior(energy)
+    keypoints = posterior.keypoints(states)
     errors = pixel_errors(keypoints, held.shot.keypoints)
     right = errors <= RADIUS * energy.settings.figure_size
-    return np.column_stack([Evidence(energy).about(states, keypoints), right])[~np.isnan(errors)]
+    return np.column_stack([posterior.evidence(states, keypoints), right])[~np.isnan(errors)]
