@@ -39,6 +39,7 @@ class Cluster:
     def __init__(self, source: str | Service, stack: ExitStack) -> None:
         self._source, self._stack = source, stack
         self.listener: Listener | None = None
+        self.errands: list[Future] = []
 
     @property
     def is_local(self) -> bool:
@@ -63,7 +64,7 @@ class Cluster:
 
     def start(self, function: Callable[[], object]) -> None:
         """Have some worker call a function, and do not wait for it."""
-        self._stack.callback(self.client.submit(function, pure=False).release)
+        self.errands.append(self.client.submit(function, pure=False))
 
     def __call__(
         self, function: Callable[[Any], Any], items: Sequence[Any], label: str
@@ -87,7 +88,7 @@ class Cluster:
 
         An item that kills its worker even when it runs alone yields `if_killed(item)`.
         """
-        results = _Fan(self.client, function, items, total, if_killed).results()
+        results = _Fan(self, function, items, total, if_killed).results()
         # Closed with the cluster at the latest, so that an error leaves no bar on the console.
         bar = track(results, label, total, self.listener)
         self._stack.callback(bar.close)
@@ -118,13 +119,14 @@ class _Fan:
 
     def __init__(
         self,
-        client: "Client",
+        cluster: Cluster,
         function: Callable[[Any], Any],
         items: Iterable[Any],
         total: int,
         if_killed: Callable[[Any], Any],
     ) -> None:
-        self.client, self.if_killed, self.left = client, if_killed, total
+        self.cluster, self.client = cluster, cluster.client
+        self.if_killed, self.left = if_killed, total
         # Pickled here, once, and opaque to Dask, which would otherwise search and hash them.
         self.function = cloudpickle.dumps(function)
         self.items = map(cloudpickle.dumps, items)
@@ -151,11 +153,14 @@ class _Fan:
     def running(self) -> list[_Batch]:
         return [batch for batch in self.queue if batch.future]
 
+    @property
+    def errands(self) -> list["Future"]:
+        return [future for future in self.cluster.errands if not future.done()]
+
     def fill(self) -> bool:
         """Submit batches until the window is full. Returns whether any are outstanding."""
         threads = self.count_threads()
-        room = min(_RUNNING * threads - len(self.running), _WAITING * threads - len(self.queue))
-        for _ in range(room):
+        while self.has_room(threads):
             # Towards the end batches shrink, so that all workers finish together.
             size = min(_BATCH_SECONDS / self.seconds_per_item, self.left / (2 * _RUNNING * threads))
             items: list[bytes] = []
@@ -169,6 +174,12 @@ class _Fan:
             self.queue.append(self.submit(items))
         return bool(self.queue)
 
+    def has_room(self, threads: int) -> bool:
+        """The last few items wait for a free thread: one sent early might sit behind a long one."""
+        depth = _RUNNING if self.left > _RUNNING * threads else 1
+        busy = len(self.running) + len(self.errands)
+        return not self.queue or (busy < depth * threads and len(self.queue) < _WAITING * threads)
+
     def submit(self, items: list[bytes]) -> _Batch:
         key = (self.name, uuid4().hex)
         return _Batch(items, self.client.submit(run_batch, self.function, items, key=key))
@@ -179,7 +190,8 @@ class _Fan:
 
         with _lost_scheduler():
             with suppress(TimeoutError):
-                wait([batch.future for batch in batches], timeout=5, return_when="FIRST_COMPLETED")
+                futures = [*(batch.future for batch in batches), *self.errands]
+                wait(futures, timeout=5, return_when="FIRST_COMPLETED")
             for batch in batches:
                 if batch.future and batch.future.done():
                     future, batch.future = batch.future, None

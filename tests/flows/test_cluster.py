@@ -35,6 +35,19 @@ def test_items_are_drawn_only_a_window_ahead(cluster):
     assert next(items) < 1000
 
 
+def test_long_items_never_queue_behind_each_other_while_a_worker_is_free(cluster, tmp_path):
+    def work(item):
+        (tmp_path / item).touch()
+        deadline = time.monotonic() + 30
+        while item == "first" and not (tmp_path / "last").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return item
+
+    cluster.start(lambda: time.sleep(0.3))
+    assert list(cluster(work, ["first", "second", "last"], "Test")) == ["first", "second", "last"]
+
+
 def test_an_error_reaches_the_caller(cluster):
     with pytest.raises(ZeroDivisionError):
         list(cluster(lambda item: 1 / item, [1, 0], "Test"))
