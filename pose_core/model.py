@@ -24,7 +24,7 @@ from pose_core.settings import Method, Settings
 from pose_core.skeleton import Skeleton
 from pose_core.views import Box, Framing, View
 
-UNARIES_VERSION = 2
+UNARIES_VERSION = 1
 SOLVE_VERSION = 1
 """Parts of stored results' keys: raise one when its stage's values change."""
 

@@ -55,7 +55,7 @@ class DetectorSettings(Section):
     """The widths of the network's hidden layers."""
     views: int = Field(1000, ge=1, le=100_000)
     """How many mirrored and zoomed views of the training images to learn from, at least one each."""
-    samples: int = Field(120_000, ge=1000, le=400_000)
+    samples: int = Field(160_000, ge=1000, le=400_000)
     """How many descriptors to learn from, whatever the number of images."""
     seed: int = Field(0, ge=0, lt=2**32)
 

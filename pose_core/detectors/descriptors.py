@@ -20,6 +20,7 @@ from pose_core.states import to_image_frame
 
 ANGLES = 2 * ORIENTATIONS
 
+_FLAT = 0.2  # each bin of a typical cell that has no main orientation
 _BLOCK = 96  # descriptors at a time: they are still in the cache when they are multiplied
 
 Pyramid = tuple[tuple[float, int, int], ...]
@@ -30,7 +31,7 @@ class Descriptors:
 
     A descriptor has the shape (cells, channels), flattened. `channels` is (rows, columns,
     channels) with the orientations first, at `step` pixels a cell; the state grid takes every
-    `stride`-th cell. Outside the image all channels are zero.
+    `stride`-th cell. Outside the image all channels are constant.
     """
 
     def __init__(self, channels: Floats, step: int, settings: DetectorSettings) -> None:
@@ -39,6 +40,8 @@ class Descriptors:
         pad = int(np.abs(offsets[..., 1:]).max()) + 2  # the last cell's vector reads past its end
         rows, columns, self.depth = channels.shape
         levels = np.zeros((len(pyramid), rows + 2 * pad, columns + 2 * pad, self.depth), np.float32)
+        if settings.divide_by_sum:  # or a descriptor would swell as it leaves the image
+            levels[..., :ORIENTATIONS] = _FLAT
         for level, (size, _, _) in zip(levels, pyramid, strict=True):
             pooled = pool(channels, max(1, 1.1 * size / step))
             _normalise_histograms(pooled.reshape(-1, self.depth))

@@ -13,6 +13,7 @@ from pose_core.training.learners import LEARNERS, Standardiser
 from pose_core.training.sampling import Sampler, Samples
 
 _POSITIVE, _EASY, _HARD = 0.25, 0.3, 0.45  # shares of `detectors.samples`
+_PER_SHOT = 200  # more samples of one view would only repeat each other
 _ROUNDS = 2
 _MINED_SHOTS = 150  # a round: each is scored densely
 
@@ -21,7 +22,7 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
     """Memory is set by `detectors.samples`, not by the number of shots."""
     rng = np.random.default_rng(settings.detectors.seed)
     names = tuple(dict.fromkeys(detector_names(body.skeleton)))
-    budget = min(settings.detectors.samples, 400 * len(shots))
+    budget = min(settings.detectors.samples, _PER_SHOT * len(shots))
     head = fit_head(shots, body, rng) if "backbone" in settings.features.channels else None
 
     def samplers(most: int) -> Iterator[Sampler]:
