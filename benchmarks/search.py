@@ -3,7 +3,8 @@
     python benchmarks/search.py MODEL [--cap SECONDS]
 
 Both searches start from the same finished tables. Algorithm 1 is stopped at the cap, so its time,
-and the ratio, are lower bounds. It is not run under region covariance.
+and the ratio, are lower bounds. It is not run under region covariance. Each image's line gives our
+six times and then its three, with + where a search was not certified.
 """
 
 import signal
@@ -50,18 +51,19 @@ def main():
                 finished = other is not None and other.certified
                 papers[energy].append((seconds, finished))
                 assert not finished or abs(other.energy - solution.energy) < 1e-3, name
-        print(name, *(f"{ours[energy][-1][0]:.3f}" for energy in ENERGIES), flush=True)
+        latest = [runs[-1] for solver in (ours, papers) for runs in solver.values()]
+        print(name, *(f"{run[0]:.4f}{'' if run[1] else '+'}" for run in latest), flush=True)
 
     print(f"\n{len(tables)} images; the tree's tables take a median {np.median(tables):.3f} s\n")
     print("| Overlap | Covariance | Certified | Median s | Slowest s | Sum s | Most work |", end="")
-    print(" Algorithm 1 certified | Its median s | Its sum s | Ratio |\n" + "|---" * 11 + "|")
+    print(" Algorithm 1 certified | Its sum s | Ratio |\n" + "|---" * 10 + "|")
     for energy in ENERGIES:
         seconds, certified, work, _ = np.transpose(ours[energy])
         cells = [*energy, int(certified.sum()), f"{np.median(seconds):.3f}", f"{seconds.max():.2f}"]
         cells += [f"{seconds.sum():.2f}", f"{work.max():.1e}"]
         if papers[energy]:
             slow, finished = np.transpose(papers[energy])
-            cells += [int(finished.sum()), f"{np.median(slow):.3f}", f"{slow.sum():.1f}"]
+            cells += [int(finished.sum()), f"{slow.sum():.1f}"]
             cells += [f"{slow.sum() / seconds.sum():.1f}"]
         print("|", " | ".join(map(str, cells)), "|")
 

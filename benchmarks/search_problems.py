@@ -6,7 +6,6 @@ import time
 from data_catalog import open_dataset, read_image
 from pose_core.features import compute_features
 from pose_core.model import Model
-from pose_core.settings import load_settings
 
 
 def parser(description, limit=None):
@@ -33,8 +32,9 @@ def problems(model, working):
     unaries = model.unaries(compute_features(working, model.settings.features))
 
     def build(overlap, covariance):
-        weights = [f"energy.evidence_scaling={overlap}", f"energy.region_covariance={covariance}"]
-        settings = load_settings("reference", overrides=weights)
+        weights = {"evidence_scaling": overlap, "region_covariance": covariance}
+        energy = model.settings.energy.model_copy(update=weights)
+        settings = model.settings.model_copy(update={"energy": energy})
         return model.with_settings(settings).problem(working, unaries)
 
     tree = build(0, 0)
