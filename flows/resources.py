@@ -25,7 +25,7 @@ DEFAULT_BUDGET_GB = 20
 _SAMPLE = 100  # training images whose headers stand for all
 _ANGLES = 24
 _VIEWS = 12  # of one training image, at most
-_CHANNELS = {"gradients": 12, "colour": 4}
+_DEPTHS = {"gradients": 12, "backbone": 64}  # numbers a cell; other kinds of channel have about 4
 _BASE_MEMORY = 300e6  # a worker with its libraries loaded
 _BYTES_PER_STATE = 24  # unaries, messages and min-marginals
 
@@ -62,7 +62,7 @@ def estimate_needs(
     boxes = [figure.box for figure in figures]
     framing = infer_framing(skeleton, stack_keypoints(figures), sizes, boxes, settings)
     pixels = np.array([view.width * view.height for view in map(framing.view, sizes, boxes)])
-    depth = sum(_CHANNELS.get(name, 64) for name in settings.features.channels)
+    depth = sum(_DEPTHS.get(name, 4) for name in settings.features.channels)
     features = 2 * depth * pixels.mean() / settings.features.step**2
     angles = sum(1 if part.is_point else _ANGLES for part in skeleton.parts)
     states = angles * len(settings.detectors.scales) * pixels / settings.step**2
