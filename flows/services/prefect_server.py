@@ -19,7 +19,8 @@ from pose_core.errors import InputError
 _LEASES_ON_DISK = "prefect.server.concurrency.lease_storage.filesystem"
 _ENVIRONMENT = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.1",
+    # The least that works: Prefect truncates it to whole seconds, and at 0 it spins.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
     # Held in memory, the lease of a killed scheduled run would be lost and block all later ones.
     "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": _LEASES_ON_DISK,
     "PREFECT_SERVER_UI_API_URL": "/api",

@@ -13,7 +13,7 @@ from pose_core.training.learners import LEARNERS, Standardiser
 from pose_core.training.sampling import Sampler, Samples
 
 _POSITIVE, _EASY, _HARD = 0.25, 0.3, 0.45  # shares of `detectors.samples`
-_PER_SHOT = 200  # more samples of one view would only repeat each other
+_PER_SHOT = 150  # more samples of one view would only repeat each other
 _ROUNDS = 2
 _MINED_SHOTS = 150  # a round: each is scored densely
 
@@ -44,7 +44,7 @@ def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Dete
     )
     classes = len(names) * len(settings.detectors.scales)
     learner = LEARNERS[settings.detectors.scorer](classes, standardise, settings.detectors)
-    mined = min(len(shots), _MINED_SHOTS)
+    mined = min(max(len(shots) // 4, 8), len(shots), _MINED_SHOTS)
     for _ in range(_ROUNDS):
         detectors = Detectors(names, learner.fit(pile.samples))
         for sampler in samplers(mined):
@@ -66,7 +66,8 @@ class _Pile:
             self._descriptors = np.empty(shape, np.float16)
         taken = min(len(samples.classes), len(self._classes) - self._count)
         rows = slice(self._count, self._count + taken)
-        self._descriptors[rows], self._classes[rows] = (column[:taken] for column in samples)
+        self._descriptors[rows] = samples.descriptors[:taken]
+        self._classes[rows] = samples.classes[:taken]
         self._count += taken
 
     @property

@@ -13,7 +13,7 @@ from pose_core.skeleton import Skeleton
 from pose_core.views import Box, Framing, Size, View, infer_framing
 
 _ZOOM_JITTER = 0.15
-_MOST_VIEWS = 12  # of one image: more would only repeat it
+_MOST_VIEWS = 10  # of one image: more would only repeat it
 
 
 class Example(Protocol):

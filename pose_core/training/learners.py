@@ -11,10 +11,12 @@ from sklearn.svm import LinearSVC
 from pose_core.arrays import Floats, Ints
 from pose_core.detectors.scorer import Scorer, divided_by_sum
 from pose_core.features.gradients import ORIENTATIONS
+from pose_core.jit import kernel
 from pose_core.settings import DetectorSettings
 from pose_core.training.sampling import BACKGROUND, Samples
 
-_CHUNK = 8192  # samples widened from their stored precision at a time
+_CHUNK = 2048  # samples widened from their stored precision at a time
+_FOR_STATISTICS = 8192
 
 
 class Learner(Protocol):
@@ -27,13 +29,13 @@ class Standardiser:
 
     def __init__(self, descriptors: Floats, depth: int, divide_by_sum: bool) -> None:
         self.depth, self.divide_by_sum = depth, divide_by_sum
-        some = self._widen(descriptors[:: max(1, len(descriptors) // _CHUNK)])
+        some = self.widen(descriptors[:: max(1, len(descriptors) // _FOR_STATISTICS)])
         self.mean = some.mean(axis=0)
         spread = some.reshape(-1, depth).std(axis=0)
         self.spread = np.resize(np.maximum(spread, spread.max() / 20 + 1e-9), len(self.mean))
 
     def __call__(self, descriptors: Floats) -> Floats:
-        values = self._widen(descriptors)
+        values = self.widen(descriptors)
         values -= self.mean
         values /= self.spread
         return values
@@ -46,7 +48,7 @@ class Standardiser:
             self.divide_by_sum,
         )
 
-    def _widen(self, descriptors: Floats) -> Floats:
+    def widen(self, descriptors: Floats) -> Floats:
         values = descriptors.astype(np.float32)
         return divided_by_sum(values) if self.divide_by_sum else values
 
@@ -113,7 +115,7 @@ class Perceptron:
         """
         history = []
         for _ in range(epochs):
-            for rows in np.array_split(self.rng.permutation(count), count // _CHUNK + 1):
+            for rows in np.split(self.rng.permutation(count), range(_CHUNK, count, _CHUNK)):
                 with warnings.catch_warnings(action="ignore", category=UserWarning):  # few rows
                     self.network.partial_fit(*batch(rows), classes=self.labels)
                 for weights in self.network.coefs_:  # on their way to being subnormal, and slow
@@ -141,28 +143,38 @@ class NetworkLearner:
 
     def fit(self, samples: Samples) -> Scorer:
         def batch(rows: Ints) -> tuple[Floats, Ints]:
-            return self._disguise(self.standardise(samples.descriptors[rows])), samples.classes[
-                rows
-            ]
+            return self._disguised(samples.descriptors, rows), samples.classes[rows]
 
         weights, biases = self.perceptron.fit(len(samples.classes), batch, self.EPOCHS)
         for layers in weights, biases:
             layers[-1] = layers[-1][..., 1 : 1 + self.classes] - layers[-1][..., :1]
         return self.standardise.scorer(weights, biases)
 
-    def _disguise(self, inputs: Floats) -> Floats:
-        """Hide some cells, and change the gain and level of all channels but the orientations.
-
-        A hundred figures are otherwise soon known by their clothes.
-        """
-        cells = inputs.reshape(len(inputs), -1, self.standardise.depth)
-        noise = self.rng.standard_normal((2, len(cells), 1, cells.shape[2]), np.float32)
+    def _disguised(self, descriptors: Floats, rows: Ints) -> Floats:
+        """Standardised rows with some cells hidden, and the gain and level of all channels but the
+        orientations changed. A hundred figures are otherwise soon known by their clothes."""
+        mean, spread, depth = self.standardise.mean, self.standardise.spread, self.standardise.depth
+        noise = self.rng.standard_normal((2, len(rows), depth), np.float32)
         noise[..., :ORIENTATIONS] = 0
-        cells *= 1 + self.GAIN * noise[0]
-        cells += self.LEVEL * noise[1]
-        shown = self.rng.random((*cells.shape[:2], 1), np.float32) > self.HIDDEN
-        cells *= shown / np.float32(1 - self.HIDDEN)
+        gains, levels = (1 + self.GAIN * noise[0]) / spread[:depth], self.LEVEL * noise[1]
+        shown = self.rng.random((len(rows), len(mean) // depth), np.float32) > self.HIDDEN
+        inputs = self.standardise.widen(descriptors[rows])
+        _disguise(inputs, mean, gains, levels, shown / np.float32(1 - self.HIDDEN))
         return inputs
+
+
+@kernel
+def _disguise(inputs: Floats, mean: Floats, gains: Floats, levels: Floats, shown: Floats) -> None:
+    depth = gains.shape[1]
+    gain, level = np.empty_like(mean), np.empty_like(mean)
+    for n in range(len(inputs)):
+        for cell in range(shown.shape[1]):
+            for k in range(depth):
+                gain[np.uint64(cell * depth + k)] = gains[n, k] * shown[n, cell]
+                level[np.uint64(cell * depth + k)] = levels[n, k] * shown[n, cell]
+        row = inputs[n]
+        for k in range(len(row)):
+            row[k] = (row[k] - mean[k]) * gain[k] + level[k]
 
 
 LEARNERS: dict[str, Callable[[int, Standardiser, DetectorSettings], Learner]] = {
