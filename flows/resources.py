@@ -16,16 +16,17 @@ from rich.filesize import decimal
 from data_catalog.dataset import Dataset, Figure, stack_keypoints
 from data_catalog.images import image_size
 from data_catalog.stores import MAPS, Store
+from pose_core.detectors.descriptors import ANGLES
 from pose_core.errors import InputError
 from pose_core.settings import Settings
+from pose_core.training.examples import MOST_VIEWS
 from pose_core.views import Size, infer_framing
 
 DEFAULT_BUDGET_GB = 20
 
 _SAMPLE = 100  # training images whose headers stand for all
-_ANGLES = 24
-_VIEWS = 12  # of one training image, at most
 _DEPTHS = {"gradients": 12, "backbone": 64}  # numbers a cell; other kinds of channel have about 4
+_MOST_DEPTH = 48  # of a descriptor's cell: a backbone's numbers are first reduced to a few
 _BASE_MEMORY = 300e6  # a worker with its libraries loaded
 _BYTES_PER_STATE = 24  # unaries, messages and min-marginals
 
@@ -64,12 +65,15 @@ def estimate_needs(
     pixels = np.array([view.width * view.height for view in map(framing.view, sizes, boxes)])
     depth = sum(_DEPTHS.get(name, 4) for name in settings.features.channels)
     features = 2 * depth * pixels.mean() / settings.features.step**2
-    angles = sum(1 if part.is_point else _ANGLES for part in skeleton.parts)
-    states = angles * len(settings.detectors.scales) * pixels / settings.step**2
+    states = (
+        ANGLES * len(skeleton.parts) * len(settings.detectors.scales) * pixels / settings.step**2
+    )
     image_maps = features + 2 * states.mean()
-    views = max(2 * len(dataset.train), min(settings.detectors.views, _VIEWS * len(dataset.train)))
+    views = max(
+        2 * len(dataset.train), min(settings.detectors.views, MOST_VIEWS * len(dataset.train))
+    )
     cells = sum(along * across for _, along, across in settings.detectors.pyramid)
-    training = 3 * settings.detectors.samples * cells * depth
+    training = 2 * settings.detectors.samples * cells * min(depth, _MOST_DEPTH)
     memory = _BASE_MEMORY + max(training, _BYTES_PER_STATE * states.max())
     return Estimate(
         *map(round, (features, image_maps, views * features + tests * image_maps, memory))

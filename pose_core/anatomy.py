@@ -87,7 +87,7 @@ def _order_slope(offsets: Floats) -> float:
 
 
 def _anchors(body: Body, placed: Floats, keypoints: Floats) -> tuple[Anchor, ...]:
-    """Parts that end at a keypoint locate it; failing those, parts with an end shared by several."""
+    """Parts that end at a keypoint locate it; failing those, parts whose end it helps define."""
     anchors = []
     for k, name in enumerate(body.skeleton.keypoints):
         parts = list(enumerate(body.skeleton.parts))

@@ -96,7 +96,7 @@ class Energy:
 
     @cached_property
     def marginals(self) -> list[Floats]:
-        """Minus the log of each part's marginal under the tree (Tian and Sclaroff's equation 19)."""
+        """Minus the log of each part's marginal (Tian and Sclaroff's equation 19)."""
         return marginals(self._tree)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Find a figure whose size is unknown: the size at which the model's energy is least."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,14 +10,15 @@ from pose_core.arrays import RGB, Floats
 from pose_core.energy import Energy
 from pose_core.views import Box, View, figure_sizes
 
-Look: TypeAlias = Callable[[RGB], Energy]
-"""From a working image to its energy."""
+Look: TypeAlias = Callable[[RGB, int], Energy]
+"""From a working image to its energy on a grid of about so many pixels."""
 
 # The figure's extent as a share of the diagonal of the image, or of its box.
-_IN_IMAGE = np.geomspace(0.95, 0.18, 8)
+_IN_IMAGE = np.geomspace(0.92, 0.2, 7)
 _IN_BOX = np.geomspace(1.15, 0.7, 3)
-_FINALISTS = 3
-_NUDGE = 1.12
+_SCAN, _CLOSE = 8, 6  # pixels
+_FINALISTS = 2
+_NUDGES = 0.89, 1.12
 
 
 class _Sighting(NamedTuple):
@@ -35,21 +37,20 @@ def locate(image: RGB, box: Box | None, figure_size: float, look: Look) -> View:
     diagonal = float(np.hypot(*(box[2:] if box else size)))
     zooms = figure_size / (diagonal * (_IN_BOX if box else _IN_IMAGE))
     # A photo is shrunk once, not once for each of the many views of it.
-    whole = View.around(size, box, min(1.0, zooms.max() * _NUDGE**2))
+    whole = View.around(size, box, min(1.0, zooms.max() * max(_NUDGES)))
     small, shrunk = whole.render(image), float(whole.zoom.mean())
 
     def sight(zoom: float, around: Floats | None = None) -> _Sighting:
         view = View.around((whole.width, whole.height), _frame(around), zoom)
-        energy = look(view.render(small))
+        energy = look(view.render(small), _SCAN if around is None else _CLOSE)
         solution = energy.solve("tree")
         return _Sighting(solution.energy, zoom, view.to_original(energy.keypoints(solution.states)))
 
+    by_energy = attrgetter("energy")
     scanned = [sight(zoom / shrunk) for zoom in zooms]
-    close = sorted((sight(s.zoom, s.keypoints) for s in scanned), key=lambda s: s.energy)
-    nudged = [
-        sight(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in (1 / _NUDGE, _NUDGE)
-    ]
-    best = min(close + nudged, key=lambda s: s.energy)
+    close = sorted((sight(s.zoom, s.keypoints) for s in scanned), key=by_energy)
+    nudged = [sight(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in _NUDGES]
+    best = min(close + nudged, key=by_energy)
     return View.around(size, box or _frame(whole.to_original(best.keypoints)), best.zoom * shrunk)
 
 
@@ -59,5 +60,5 @@ def _frame(keypoints: Floats | None) -> Box | None:
         return None
     low, high = keypoints.min(axis=0), keypoints.max(axis=0)
     sides = np.maximum(high - low, 0.5 * figure_sizes(keypoints) + 1)
-    x, y, width, height = *((low + high - sides) / 2).tolist(), *sides.tolist()
+    x, y, width, height = np.concatenate([(low + high - sides) / 2, sides]).tolist()
     return x, y, width, height

@@ -131,12 +131,13 @@ class Model:
     def predict_view(self, image: RGB, view: View) -> Pose:
         """The headline method's pose in a view that shows the figure at the working size."""
         working, headline = view.render(image), self.settings.headline
-        return self.estimate(view, working, self._look(working).maps, [headline])[headline]
+        unaries = self.unaries(compute_features(working, self.settings.features))
+        return self.estimate(view, working, unaries, [headline])[headline]
 
     def predict(self, image: RGB, box: Box | None = None) -> Pose:
         """The pose of one figure, in the whole image or in a box (x, y, width, height).
 
-        The figure can be of any size: in a box, or from a sixth of the image's diagonal up.
+        The figure can be of any size: in a box, or from a fifth of the image's diagonal up.
         """
         pixels = np.asarray(image)
         if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
@@ -147,14 +148,22 @@ class Model:
         size = pixels.shape[1], pixels.shape[0]
         if size == self.framing.camera:
             return self.predict_view(pixels, self.framing.view(size, box))
-        return self.predict_view(pixels, locate(pixels, box, self.settings.figure_size, self._look))
+        return self.predict_view(
+            pixels, locate(pixels, box, self.settings.figure_size, self._glance)
+        )
 
     def templates(self) -> dict[str, Floats]:
         """What raises each detector's score: (cells along, cells across, orientations)."""
         return self.detectors.templates(self.settings.detectors.pyramid)
 
-    def _look(self, image: RGB) -> Energy:
-        return self.energy(image, self.unaries(compute_features(image, self.settings.features)))
+    def _glance(self, image: RGB, step: int) -> Energy:
+        """The energy on a grid no finer than `step` pixels."""
+        detectors, features = self.settings.detectors, self.settings.features
+        coarse = detectors.model_copy(
+            update={"stride": max(detectors.stride, step // features.step)}
+        )
+        model = replace(self, settings=self.settings.model_copy(update={"detectors": coarse}))
+        return model.energy(image, model.unaries(compute_features(image, features)))
 
 
 def compile_kernels() -> None:

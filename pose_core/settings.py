@@ -54,9 +54,9 @@ class DetectorSettings(Section):
     hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((48, 48), min_length=1)
     """The widths of the network's hidden layers."""
     views: int = Field(1000, ge=1, le=100_000)
-    """How many mirrored and zoomed views of the training images to learn from, at least one each."""
+    """How many mirrored and zoomed views to learn from, at 2 to 10 of each training figure."""
     samples: int = Field(160_000, ge=1000, le=400_000)
-    """How many descriptors to learn from, whatever the number of images."""
+    """The most descriptors to learn from, whatever the number of images."""
     seed: int = Field(0, ge=0, lt=2**32)
 
 
@@ -102,7 +102,7 @@ class Settings(Section):
     figure_size: int = Field(150, ge=32, le=600)
     """A typical figure's extent in the working image, in pixels."""
     refine: bool = True
-    """After the search, move keypoints off the grid to the mean of the near-optimal poses nearby."""
+    """After the search, move keypoints off the grid to the mean of their near-optimal variants."""
     features: FeatureSettings = FeatureSettings()
     detectors: DetectorSettings = DetectorSettings()
     springs: SpringSettings = SpringSettings()

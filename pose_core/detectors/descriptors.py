@@ -87,8 +87,8 @@ class Descriptors:
                 out = halves[:, start : start + _BLOCK]
                 np.matmul(block[:, : len(centres), :length], turned, out=out)
             both = np.empty_like(halves)
-            np.add(*halves, out=both[0])
-            np.subtract(*halves, out=both[1])
+            np.add(halves[0], halves[1], out=both[0])
+            np.subtract(halves[0], halves[1], out=both[1])
             yield both
 
     def _shifted(self, shift: int) -> Ints:

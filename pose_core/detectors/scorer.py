@@ -30,7 +30,7 @@ class Scorer:
         classes = len(self.biases[-1])
         scores = np.empty((classes, 2, ANGLES // 2, *descriptors.shape), np.float32)
         for angle, products in enumerate(descriptors.products(first)):
-            values = products.reshape(-1, first.shape[1])
+            values: Floats = products.reshape(-1, first.shape[1])
             if self.divide_by_sum:
                 values = values[:, :-1] / (values[:, -1:] + _EMPTY_SUM)
             values = values.T

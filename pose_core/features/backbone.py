@@ -15,8 +15,8 @@ PATCH = 7
 """Working pixels between two tokens. Token (i, j) is centred on (PATCH * j + 3, PATCH * i + 3)."""
 
 _TILE = 56  # tokens a side: attention costs the square of their number, so large images are cut up
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])  # ImageNet's
-_LAYERS = (-4, -1)
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # ImageNet's
+_LAYERS = (-4, -1)  # whose tokens are joined
 
 
 def check_backbone() -> None:

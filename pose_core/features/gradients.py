@@ -8,7 +8,7 @@ from pose_core.jit import kernel
 from pose_core.settings import FeatureSettings
 
 ORIENTATIONS = 12
-"""Bins in half a turn. One is as wide as a step in a part's angle, so turning a part shifts them."""
+"""Bins in half a turn. Each is as wide as a step in a part's angle, so a turn shifts them."""
 
 _SURROUND = 8.0  # pixels over which contrast is evened out
 _NOISE = 0.02  # gradients below this stay weak, however flat their surround

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from pose_core.arrays import Floats
+from pose_core.arrays import RGB, Floats
 from pose_core.jit import kernel
 
 
-def pool(maps: Floats, radius: float, stride: int = 1) -> Floats:
+def pool(maps: Floats | RGB, radius: float, stride: int = 1) -> Floats:
     """Average maps (height, width, channels) around every `stride`-th cell.
 
     The weights fall linearly to zero at `radius` cells, and the border repeats outward.

@@ -13,6 +13,8 @@ from pose_core.jit import kernel
 from pose_core.settings import FeatureSettings
 
 _BINS = 8, 17, 17  # brightness, and the two opponent colours
+_SHIFT, _GAIN = np.array([[0.5, 1, 1], [7, 8, 8]], np.float32)  # from those to their bins
+_BLUR = 1.33  # bins
 _BORDER = 0.15  # of the way from the edge to the middle
 
 
@@ -22,16 +24,15 @@ def saliency_channels(image: RGB, settings: FeatureSettings) -> Floats:
     colours = np.ascontiguousarray(colour_channels(image, settings)[..., :3])
     barrier = _barrier_distance(colours).sum(axis=-1)
 
-    bins = np.rint((colours + np.float32([0.5, 1, 1])) * np.float32([7, 8, 8])).astype(np.int64)
+    bins = np.rint((colours + _SHIFT) * _GAIN).astype(np.int64)
     index = np.ravel_multi_index(tuple(np.moveaxis(bins, -1, 0)), _BINS, mode="clip")
     down, across = (1 - np.abs(np.linspace(-1, 1, side)) for side in index.shape)
     inward = np.minimum(down[:, None], across)
 
     def log_density(weights: Floats) -> Floats:
-        counts = np.bincount(index.ravel(), weights.ravel(), np.prod(_BINS)).reshape(_BINS)
-        counts = pool(pool(counts, 1.33).reshape(-1, _BINS[2], 1).swapaxes(0, 1), 1.33).swapaxes(
-            0, 1
-        )
+        counts: Floats = np.bincount(index.ravel(), weights.ravel(), np.prod(_BINS)).astype(float)
+        counts = pool(counts.reshape(_BINS), _BLUR).reshape(-1, _BINS[2], 1)
+        counts = pool(counts.swapaxes(0, 1), _BLUR).swapaxes(0, 1)
         return np.log(counts.ravel() / (weights.sum() + 1e-9) + 1e-4).astype(np.float32)
 
     odds = (log_density(inward**2) - log_density(1.0 * (inward < _BORDER)))[index]

@@ -47,7 +47,8 @@ def train(
     anatomy = Anatomy.learn(body, np.array([s.keypoints for own in shots for s in own]), settings)
     fit = partial(_fit, anatomy=anatomy, framing=framing, settings=settings)
     folds = _folds(len(examples), settings.tuning.images)
-    subsets = [np.setdiff1d(np.arange(len(examples)), fold) for fold in ([], *folds)]
+    everything = np.arange(len(examples))
+    subsets = [everything, *(np.setdiff1d(everything, fold) for fold in folds)]
     jobs = [[shot for number in subset for shot in shots[number]] for subset in subsets]
     model, *others = mapper(fit, jobs, "Train detectors")
     if not folds:

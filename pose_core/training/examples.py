@@ -13,7 +13,7 @@ from pose_core.skeleton import Skeleton
 from pose_core.views import Box, Framing, Size, View, infer_framing
 
 _ZOOM_JITTER = 0.15
-_MOST_VIEWS = 10  # of one image: more would only repeat it
+MOST_VIEWS = 10  # of one image: more would only repeat it
 
 
 class Example(Protocol):
@@ -92,7 +92,7 @@ def training_views(
     """
     framing = frame_examples(examples, skeleton, settings)
     mirrors = 2 if skeleton.mirror_pairs else 1
-    count = int(np.clip(round(settings.detectors.views / len(examples)), mirrors, _MOST_VIEWS))
+    count = int(np.clip(round(settings.detectors.views / len(examples)), mirrors, MOST_VIEWS))
     # Multiples of the golden ratio spread evenly, however many of them are taken.
     zooms = np.exp(_ZOOM_JITTER * ((np.arange(count) * (1 + 5**0.5) + 1) % 2 - 1))
     zooms[:mirrors] = 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pose_core.arrays import Floats
+from pose_core.arrays import Floats, Ints
 from pose_core.body import Body
 from pose_core.detectors import detector_names
 from pose_core.detectors.head import SPLIT, Head, point_pixels
@@ -42,7 +42,7 @@ def _fit_member(shots: Sequence[Shot], body: Body, rng: np.random.Generator) -> 
     spread = tokens[:: len(tokens) // 5000 + 1].astype(np.float32).std(axis=0) + 1e-3
     perceptron = Perceptron((_HIDDEN,), _PENALTY, np.arange(targets.shape[1]), rng)
 
-    def batch(rows: Floats) -> tuple[Floats, Floats]:
+    def batch(rows: Ints) -> tuple[Floats, Floats]:
         x, y = tokens[rows].astype(np.float32) / spread, targets[rows]
         if (unknown := np.isnan(y)).any():  # drawn from its own belief, a label teaches nothing
             y = np.where(unknown, rng.random(y.shape) < perceptron.chances(x), y)

@@ -1,4 +1,4 @@
-"""Choose the energy's weights and calibrate confidences, on figures held back from the detectors."""
+"""Choose the energy's weights and calibrate confidences, on figures that were held back."""
 
 from collections.abc import Sequence
 from dataclasses import replace

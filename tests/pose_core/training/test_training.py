@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from data_catalog import draw_puppet
+from pose_core import HUMAN, InputError, Part, Skeleton, compute_features, train
+from pose_core.metrics import hits, part_errors, rate
+from pose_core.training.examples import serial, take_shots
+from pose_core.training.tuning import HeldBack, tune
+
+
+def detection_rates(model, examples, methods=("loopy",)):
+    sticks = {method: [] for method in methods}
+    for example in examples:
+        view = model.framing.view(example.size)
+        unaries = model.unaries(example.features(view))
+        for method, pose in model.estimate(view, example.image(view), unaries, methods).items():
+            assert pose.certified
+            sticks[method].append(pose.sticks)
+    truth = np.array([example.keypoints for example in examples])
+    return [rate(hits(part_errors(model.skeleton, np.array(s), truth))) for s in sticks.values()]
+
+
+def test_springs_and_loop_terms_each_help_on_new_figures(puppet_model, puppets):
+    unseen = puppets(puppet_model.settings, range(100, 130))
+    alone, tree, loopy = detection_rates(puppet_model, unseen, ("independent", "tree", "loopy"))
+    assert alone < tree < loopy
+    assert loopy > 55
+
+
+def test_training_is_repeatable(puppet_model, cheap, puppets):
+    assert train(puppets(cheap()), HUMAN, cheap()).digest == puppet_model.digest
+
+
+def test_a_mirrored_view_swaps_left_and_right(cheap, puppets):
+    plain, mirrored = take_shots(puppets(cheap(), range(2)), HUMAN, cheap())[0][:2]
+    left, right = HUMAN.indices(("left_wrist", "right_wrist"))
+    x, y = plain.keypoints[left]
+    assert np.allclose(mirrored.keypoints[right], (plain.view.width - 1 - x, y))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("springs", ["joints", "centres"])
+def test_the_papers_system_certifies_every_row_of_its_table(cheap, puppets, springs):
+    settings = cheap(
+        "features.step=2", "detectors.stride=2", f"springs.kind={springs}", preset="paper"
+    )
+    model = train(puppets(settings), HUMAN, settings)
+    alone, *others = detection_rates(model, puppets(settings, range(100, 108)), settings.methods)
+    assert min(others) > alone
+
+
+def test_missing_joints_are_left_out(cheap, puppets, puppet_model):
+    examples = puppets(cheap())
+    for number, example in enumerate(examples):
+        example.keypoints[number % 14] = np.nan
+    examples[0].keypoints[:] = np.nan
+    model = train(examples, HUMAN, cheap())
+    assert np.allclose(model.anatomy.body.lengths, puppet_model.anatomy.body.lengths, rtol=0.15)
+    assert detection_rates(model, puppets(cheap(), range(100, 120)))[0] > 50
+
+
+def test_a_part_that_is_never_labelled_is_named(cheap, puppets):
+    examples = puppets(cheap(), range(3))
+    for example in examples:
+        example.keypoints[HUMAN.keypoints.index("head_top")] = np.nan
+    with pytest.raises(InputError, match="labels for head"):
+        train(examples, HUMAN, cheap())
+
+
+@pytest.mark.parametrize("root_end", ["head_top", "neck"])
+def test_point_parts_are_found(cheap, puppets, root_end):
+    parts = (
+        Part(name="root", start=("neck",), end=(root_end,)),
+        Part(name="crown", start=("head_top",), end=("head_top",), parent="root"),
+    )
+    skeleton = Skeleton(keypoints=("neck", "head_top"), parts=parts)
+    settings = cheap("figure_size=32")
+    examples = [replace(e, keypoints=e.keypoints[-2:]) for e in puppets(settings, range(32))]
+    model = train(examples[:24], skeleton, settings)
+    poses = [model.predict_view(e.pixels, model.framing.view(e.size)) for e in examples[24:]]
+    errors = [pose.keypoints - e.keypoints for pose, e in zip(poses, examples[24:], strict=True)]
+    assert np.median(np.linalg.norm(errors, axis=-1)) < 5
+
+
+@pytest.mark.slow
+def test_scales_follow_the_size_at_which_a_figure_is_drawn(cheap, puppets):
+    settings = cheap(
+        "detectors.scales=[0.75,1,1.3]", "detectors.views=300", "detectors.samples=40000"
+    )
+    model = train(puppets(settings, range(45), (105, 140, 182)), HUMAN, settings)
+    for size, scale in (105, 0.75), (140, 1), (182, 1.3):
+        found = []
+        for seed in range(100, 108):
+            image, _ = draw_puppet(seed, size)
+            image = model.framing.view(image.shape[1::-1]).render(image)
+            energy = model.energy(image, model.unaries(compute_features(image, settings.features)))
+            found.append(energy.placements(energy.solve("loopy").states)[:, 3])
+        assert np.median(found) == scale
+
+
+@pytest.mark.slow
+def test_tuning_raises_a_weight_that_is_far_too_low(puppet_model, cheap, puppets):
+    settings = cheap("energy.unary=0.05", "tuning.weights=unary")
+    shots = take_shots(puppets(settings, range(100, 124)), HUMAN, settings)
+    held = [HeldBack(own[0], 0) for own in shots]
+    tuned = tune([replace(puppet_model, settings=settings)], held, settings.energy, serial)
+    assert tuned.unary > 0.08
+    assert tuned.model_copy(update={"unary": 0.05}) == settings.energy
+
+
+@pytest.mark.slow
+def test_calibrated_confidences_match_how_often_keypoints_are_right(cheap, puppets):
+    settings = cheap("tuning.images=40", "tuning.weights=[]", "detectors.views=160")
+    model = train(puppets(settings, range(40)), HUMAN, settings)
+    unseen = puppets(settings, range(100, 140))
+    poses = [model.predict_view(e.pixels, model.framing.view(e.size)) for e in unseen]
+    errors = [pose.keypoints - e.keypoints for pose, e in zip(poses, unseen, strict=True)]
+    right = np.linalg.norm(errors, axis=-1) <= 0.07 * 150
+    confidence = np.array([pose.confidence for pose in poses])
+    sure = confidence > np.median(confidence)
+    assert abs(confidence.mean() - right.mean()) < 0.1
+    assert right[sure].mean() > right[~sure].mean() + 0.1
