@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from data_catalog import image_size, open_dataset
-from pose_core import Model
+from data_catalog import open_dataset
+from pose_core import Model, image_size
 from pose_core.posterior import RADIUS
 
 

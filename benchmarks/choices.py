@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from data_catalog import open_dataset, read_image
-from pose_core import LabelledImage, Model, compute_features, train
+from data_catalog import open_dataset
+from pose_core import LabelledImage, Model, compute_features, read_image, train
 from pose_core.anatomy import Anatomy
 from pose_core.metrics import bootstrap_interval, hits, paired_interval, part_errors
 from pose_core.training.examples import take_shots

@@ -17,7 +17,8 @@ import numpy as np
 from PIL import Image
 from pipeline import Measurement, measure, read_summary
 
-from data_catalog import open_dataset, read_image
+from data_catalog import open_dataset
+from pose_core import read_image
 
 FEW, TRAINING = 20, 100
 KERNELS = "read", "features", "unaries", "solve"

@@ -12,7 +12,8 @@ import resource
 import numpy as np
 from search_problems import parser, timed
 
-from data_catalog import open_dataset, read_image
+from data_catalog import open_dataset
+from pose_core import read_image
 from pose_core.features import compute_features
 from pose_core.inference import compile_inference, solve
 from pose_core.model import Model

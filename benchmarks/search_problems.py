@@ -3,7 +3,8 @@
 import argparse
 import time
 
-from data_catalog import open_dataset, read_image
+from data_catalog import open_dataset
+from pose_core import read_image
 from pose_core.features import compute_features
 from pose_core.model import Model
 

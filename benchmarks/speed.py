@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from data_catalog import open_dataset, read_image
-from pose_core import Model, compute_features
+from data_catalog import open_dataset
+from pose_core import Model, compute_features, read_image
 
 STEPS = "features", "unaries", "search"
 

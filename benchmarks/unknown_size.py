@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from data_catalog import open_dataset, read_image
-from pose_core import HUMAN
+from data_catalog import open_dataset
+from pose_core import HUMAN, read_image
 from pose_core.metrics import bootstrap_interval, hits, part_errors
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from data_catalog.dataset import GIVEN_SPLIT, Figure
-from data_catalog.images import image_size
 from data_catalog.names import clean_path, fold, image_of
 from data_catalog.readers.labels import MAX_COORDINATE, Instance, Labels, Split, some
 from pose_core.arrays import Floats
 from pose_core.errors import InputError
+from pose_core.images import image_size
 from pose_core.metrics import extents
 from pose_core.views import Box
 

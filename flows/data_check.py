@@ -10,7 +10,6 @@ from PIL import Image
 from data_catalog.catalog import CATALOG, NAMES, fetch
 from data_catalog.dataset import Dataset, Figure, stack_keypoints
 from data_catalog.folders import data_folder
-from data_catalog.images import read_image
 from data_catalog.loader import inspect_dataset, open_dataset
 from data_catalog.names import image_of
 from data_catalog.readers.labels import some
@@ -21,6 +20,7 @@ from flows.progress import track
 from flows.score_tables import Table, figure, say
 from pose_core.drawing import draw_figure
 from pose_core.errors import InputError
+from pose_core.images import read_image
 from pose_core.settings import Settings, load_settings
 from pose_core.views import Size, figure_sizes, infer_framing
 

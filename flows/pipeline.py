@@ -8,7 +8,6 @@ Every stage reads through the cache, so the flows can run in any order, and agai
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pose_core.model import Model
 from prefect import flow, get_run_logger
 
 from data_catalog.run_folder import run_folder
@@ -18,6 +17,7 @@ from flows.data_check import write_split
 from flows.job import Job
 from flows.scoring import Scores
 from flows.session import Session, open_session
+from pose_core.model import Model
 
 
 @flow(persist_result=False)

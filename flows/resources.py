@@ -14,10 +14,10 @@ from dask.system import CPU_COUNT
 from rich.filesize import decimal
 
 from data_catalog.dataset import Dataset, Figure, stack_keypoints
-from data_catalog.images import image_size
 from data_catalog.stores import MAPS, Store
 from pose_core.detectors.descriptors import ANGLES
 from pose_core.errors import InputError
+from pose_core.images import image_size
 from pose_core.settings import Settings
 from pose_core.training.examples import MOST_VIEWS
 from pose_core.views import Size, infer_framing

@@ -1,6 +1,8 @@
 from .drawing import draw_pose as draw_pose
 from .errors import InputError as InputError
 from .features import compute_features as compute_features
+from .images import image_size as image_size
+from .images import read_image as read_image
 from .inference import Budget as Budget
 from .inference import Problem as Problem
 from .inference import Solution as Solution

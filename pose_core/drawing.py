@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pose_core.arrays import RGB, Floats
+from pose_core.images import File, as_rgb
 from pose_core.pose import Pose
 from pose_core.skeleton import HUMAN, Skeleton
 from pose_core.views import Box
@@ -28,7 +29,7 @@ def part_colours(skeleton: Skeleton) -> list[str]:
 
 
 def draw_pose(
-    image: RGB,
+    image: RGB | File,
     pose: Pose | Floats | Iterable[Pose],
     skeleton: Skeleton = HUMAN,
     longest_side: int | None = None,
@@ -40,7 +41,7 @@ def draw_pose(
     """
     if not isinstance(pose, np.ndarray):
         pose = np.array([each.sticks for each in ([pose] if isinstance(pose, Pose) else pose)])
-    picture = Image.fromarray(image)
+    picture = Image.fromarray(as_rgb(image))
     zoom = (longest_side or max(picture.size)) / max(picture.size)
     width, height = (max(1, round(side * zoom)) for side in picture.size)
     picture = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)

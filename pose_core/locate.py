@@ -8,6 +8,7 @@ import numpy as np
 
 from pose_core.arrays import RGB, Floats
 from pose_core.energy import Energy
+from pose_core.threads import in_parallel
 from pose_core.views import Box, View, figure_sizes
 
 Look: TypeAlias = Callable[[RGB, int], Energy]
@@ -47,9 +48,11 @@ def locate(image: RGB, box: Box | None, figure_size: float, look: Look) -> View:
         return _Sighting(solution.energy, zoom, view.to_original(energy.keypoints(solution.states)))
 
     by_energy = attrgetter("energy")
-    scanned = [sight(zoom / shrunk) for zoom in zooms]
-    close = sorted((sight(s.zoom, s.keypoints) for s in scanned), key=by_energy)
-    nudged = [sight(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in _NUDGES]
+    largest_first = zooms[::-1] / shrunk  # so that threads end together
+    close = in_parallel(lambda zoom: sight(zoom, sight(zoom).keypoints), largest_first)
+    close.sort(key=by_energy)
+    nudges = [(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in _NUDGES]
+    nudged = in_parallel(lambda nudge: sight(*nudge), nudges)
     best = min(close + nudged, key=by_energy)
     return View.around(size, box or _frame(whole.to_original(best.keypoints)), best.zoom * shrunk)
 

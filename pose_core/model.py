@@ -14,8 +14,8 @@ from pose_core.anatomy import Anatomy
 from pose_core.arrays import RGB, Floats, Maps
 from pose_core.detectors import Detectors, describe
 from pose_core.energy import Energy
-from pose_core.errors import InputError
 from pose_core.features import compute_features
+from pose_core.images import File, as_rgb
 from pose_core.inference import Problem, compile_inference
 from pose_core.locate import locate
 from pose_core.pose import Pose
@@ -107,8 +107,8 @@ class Model:
         energy = self.energy(image, unaries)
         solutions = {}
         for method in methods:
-            start = time.thread_time()
-            solutions[method] = energy.solve(method), time.thread_time() - start
+            start = time.process_time()
+            solutions[method] = energy.solve(method), time.process_time() - start
         posterior = Posterior(energy)
         poses = {}
         for method, (solution, seconds) in solutions.items():
@@ -134,17 +134,12 @@ class Model:
         unaries = self.unaries(compute_features(working, self.settings.features))
         return self.estimate(view, working, unaries, [headline])[headline]
 
-    def predict(self, image: RGB, box: Box | None = None) -> Pose:
+    def predict(self, image: RGB | File, box: Box | None = None) -> Pose:
         """The pose of one figure, in the whole image or in a box (x, y, width, height).
 
         The figure can be of any size: in a box, or from a fifth of the image's diagonal up.
         """
-        pixels = np.asarray(image)
-        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-            raise InputError(
-                f"expected (height, width, 3) uint8 RGB, found {pixels.shape} {pixels.dtype}: "
-                "data_catalog.read_image reads a file as that"
-            )
+        pixels = as_rgb(image)
         size = pixels.shape[1], pixels.shape[0]
         if size == self.framing.camera:
             return self.predict_view(pixels, self.framing.view(size, box))
@@ -171,5 +166,5 @@ def compile_kernels() -> None:
     settings = Settings()
     features = compute_features(np.zeros((8, 8, 3), np.uint8), settings.features)
     descriptors = describe(features, settings)
-    next(descriptors.products(np.zeros((descriptors.length, 1), np.float32)))
+    descriptors.products(descriptors.fold(np.zeros((descriptors.length, 1), np.float32)), 0)
     compile_inference()

@@ -8,7 +8,8 @@ from pathlib import Path
 from rich.progress import track
 
 import pose_core
-from data_catalog import open_dataset, read_image
+from data_catalog import open_dataset
+from pose_core import read_image
 
 
 def with_progress(function, items, label):

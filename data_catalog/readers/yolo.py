@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from data_catalog.images import image_size, is_image, walk_files
+from data_catalog.images import is_image, walk_files
 from data_catalog.readers.coco import PERSON_SIGMAS
 from data_catalog.readers.labels import (
     MAX_KEYPOINTS,
@@ -19,6 +19,7 @@ from data_catalog.readers.labels import (
     some,
 )
 from pose_core.errors import InputError
+from pose_core.images import image_size
 
 DESCRIPTION = "a YOLO pose .yaml file"
 

@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from data_catalog.dataset import Figure
-from data_catalog.images import read_image
 from flows.scoring import Scores
 from pose_core.arrays import Floats
 from pose_core.drawing import draw_figure
 from pose_core.errors import InputError
+from pose_core.images import read_image
 
 if TYPE_CHECKING:
     from pose_core.model import Model

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from data_catalog.dataset import Figure
-from data_catalog.images import read_image
 from data_catalog.stores import Store, content_key
 from flows.stages.maps import CachedImage
 from flows.stages.tally import Tally
 from pose_core.arrays import RGB, Floats, Maps
+from pose_core.images import read_image
 from pose_core.settings import FeatureSettings
 from pose_core.views import Box, Size, View
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from data_catalog.images import image_size
 from data_catalog.stores import Store, content_key
 from flows.stages.examples import Parcel
 from flows.stages.kernels import load_kernels
 from flows.stages.maps import CachedImage
 from flows.stages.tally import Tally
+from pose_core.images import image_size
 from pose_core.inference import Budget, Problem, solve
 from pose_core.inference.solve import Solver
 from pose_core.model import Model

@@ -6,6 +6,7 @@ from typing import Any
 
 import platformdirs
 from filelock import FileLock
+
 from pose_core.model import compile_kernels
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from data_catalog.images import image_size, read_image
 from data_catalog.stores import Kind, Store, content_key
 from flows.stages.tally import Tally
 from pose_core.arrays import RGB, Maps
 from pose_core.features import FEATURES_VERSION, compute_features
+from pose_core.images import image_size, read_image
 from pose_core.model import UNARIES_VERSION, Model
 from pose_core.settings import FeatureSettings
 from pose_core.views import View

@@ -4,11 +4,10 @@ import io
 from pathlib import Path
 from typing import NamedTuple
 
-from pose_core.model import Model
-
-from data_catalog.images import read_image
 from flows.stages.tally import Tally
 from pose_core.drawing import draw_pose
+from pose_core.images import read_image
+from pose_core.model import Model
 from pose_core.pose import Pose
 from pose_core.views import Box
 

@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from data_catalog.images import image_size
 from data_catalog.stores import Store, content_key
 from flows.stages.examples import Parcel
 from flows.stages.kernels import load_kernels
 from flows.stages.maps import CachedImage
 from flows.stages.tally import Tally
 from pose_core.features import FEATURES_VERSION
+from pose_core.images import image_size
 from pose_core.model import SOLVE_VERSION, UNARIES_VERSION, Model
 from pose_core.pose import Pose
 from pose_core.settings import FeatureSettings

@@ -5,7 +5,6 @@ feature map serves all angles. That only approximates a turned window, which is 
 dense scoring both read descriptors here.
 """
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -49,7 +48,7 @@ class Descriptors:
         _, height, width, _ = levels.shape
         self._cells = levels.reshape(-1, self.depth)
         self._offsets = offsets @ np.array([height * width, width, 1])
-        self._opposite = _opposite_cells(pyramid)
+        self._near, self._far = _opposite_cells(pyramid)
         ys, xs = np.arange(0, rows, stride) + pad, np.arange(0, columns, stride) + pad
         self._centres = (ys[:, None] * width + xs).ravel()
         self.shape = len(ys), len(xs)
@@ -63,33 +62,34 @@ class Descriptors:
             cells[chosen] = cells[chosen].take(self._shifted(shift), axis=-1)
         return cells.reshape(-1, self.length)
 
-    def products(self, weights: Floats) -> Iterator[Floats]:
-        """Every descriptor times `weights` (length, outputs), in one pass over half a turn.
+    def fold(self, weights: Floats) -> Floats:
+        """Prepare `weights` (length, outputs) for `products`."""
+        cells = weights.reshape(len(self._offsets[0]), self.depth, -1)
+        near, far = cells[self._near], cells[self._far]
+        share = np.where(self._near == self._far, 0.25, 0.5).astype(np.float32)[:, None, None]
+        return np.stack([near + far, near - far]) * share
 
-        Yields (2, positions, outputs): for an angle, and for the one opposite. Both read the same
-        cells, in reverse order, so the sums and the differences of opposite cells give both at half
-        the work.
+    def products(self, folded: Floats, angle: int) -> Floats:
+        """Each position's descriptor times the weights: (2, positions, outputs), for an angle in
+        the first half turn and for the one opposite.
+
+        Both read the same cells, in reverse order, so the sums and the differences of opposite
+        cells give both at half the work.
         """
-        near = np.flatnonzero(np.arange(len(self._opposite)) <= self._opposite)
-        far = self._opposite[near]
-        cells = weights.reshape(len(self._opposite), self.depth, -1)
-        share = np.where(near == far, 0.25, 0.5).astype(np.float32)[:, None, None]
-        folded = np.stack([cells[near] + cells[far], cells[near] - cells[far]]) * share
-        length = len(near) * self.depth
+        length, outputs = len(self._near) * self.depth, folded.shape[-1]
+        turned = folded.take(self._shifted(-angle), axis=2).reshape(2, length, outputs)
+        pairs = self._offsets[angle, self._near], self._offsets[angle, self._far]
         block = np.empty((2, _BLOCK, length + LANES), np.float32)
-        halves = np.empty((2, len(self._centres), weights.shape[1]), np.float32)
-        for angle, offsets in enumerate(self._offsets[:ORIENTATIONS]):
-            turned = folded.take(self._shifted(-angle), axis=2).reshape(2, length, -1)
-            pairs = offsets[near], offsets[far]
-            for start in range(0, len(self._centres), _BLOCK):
-                centres = self._centres[start : start + _BLOCK]
-                _fold(self._cells, centres, *pairs, block[0], block[1])
-                out = halves[:, start : start + _BLOCK]
-                np.matmul(block[:, : len(centres), :length], turned, out=out)
-            both = np.empty_like(halves)
-            np.add(halves[0], halves[1], out=both[0])
-            np.subtract(halves[0], halves[1], out=both[1])
-            yield both
+        halves = np.empty((2, len(self._centres), outputs), np.float32)
+        for start in range(0, len(self._centres), _BLOCK):
+            centres = self._centres[start : start + _BLOCK]
+            _fold(self._cells, centres, *pairs, block[0], block[1])
+            out = halves[:, start : start + _BLOCK]
+            np.matmul(block[:, : len(centres), :length], turned, out=out)
+        both = np.empty_like(halves)
+        np.add(halves[0], halves[1], out=both[0])
+        np.subtract(halves[0], halves[1], out=both[1])
+        return both
 
     def _shifted(self, shift: int) -> Ints:
         """The order of the channels with the orientations moved down by `shift` bins."""
@@ -121,10 +121,12 @@ def _cell_offsets(pyramid: Pyramid, step: int) -> Ints:
 
 
 @cache
-def _opposite_cells(pyramid: Pyramid) -> Ints:
-    """For each cell, the one across the part's centre."""
+def _opposite_cells(pyramid: Pyramid) -> tuple[Ints, Ints]:
+    """The pairs of cells that face each other across the part's centre."""
     ends = np.cumsum([along * across for _, along, across in pyramid])
-    return np.concatenate([grid[::-1] for grid in np.split(np.arange(ends[-1]), ends[:-1])])
+    opposite = np.concatenate([grid[::-1] for grid in np.split(np.arange(ends[-1]), ends[:-1])])
+    near = np.flatnonzero(np.arange(len(opposite)) <= opposite)
+    return near, opposite[near]
 
 
 @kernel

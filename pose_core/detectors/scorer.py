@@ -6,6 +6,7 @@ import numpy as np
 
 from pose_core.arrays import Floats
 from pose_core.detectors.descriptors import ANGLES, Descriptors
+from pose_core.threads import in_parallel
 
 _EMPTY_SUM = 1.0  # added to a descriptor's sum, so that a blank patch is not all noise
 
@@ -29,8 +30,10 @@ class Scorer:
             first = np.pad(first, ((0, 0), (0, 1)), constant_values=1)
         classes = len(self.biases[-1])
         scores = np.empty((classes, 2, ANGLES // 2, *descriptors.shape), np.float32)
-        for angle, products in enumerate(descriptors.products(first)):
-            values: Floats = products.reshape(-1, first.shape[1])
+        folded = descriptors.fold(first)
+
+        def score(angle: int) -> None:
+            values: Floats = descriptors.products(folded, angle).reshape(-1, first.shape[1])
             if self.divide_by_sum:
                 values = values[:, :-1] / (values[:, -1:] + _EMPTY_SUM)
             values = values.T
@@ -39,4 +42,6 @@ class Scorer:
                 values = weights.T @ np.maximum(values, 0, out=values)
             values = values.reshape(classes, 2, *descriptors.shape)
             np.add(values, self.biases[-1][:, None, None, None], out=scores[:, :, angle])
+
+        in_parallel(score, range(ANGLES // 2))
         return scores.reshape(classes, ANGLES, *descriptors.shape)

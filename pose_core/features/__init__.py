@@ -11,6 +11,7 @@ from pose_core.features.colour import colour_channels
 from pose_core.features.gradients import gradient_channels
 from pose_core.features.saliency import saliency_channels
 from pose_core.settings import FeatureSettings
+from pose_core.threads import in_parallel
 
 FEATURES_VERSION = 1
 """Part of a stored map's key: raise it when the values change."""
@@ -28,7 +29,9 @@ def compute_features(image: RGB, settings: FeatureSettings) -> Maps:
 
     Cell (i, j) lies at the pixel (x, y) = (j * step, i * step), except in the backbone's map.
     """
-    return {name: CHANNELS[name](image, settings).astype(np.float16) for name in settings.channels}
+    names = settings.channels
+    maps = in_parallel(lambda name: CHANNELS[name](image, settings).astype(np.float16), names)
+    return dict(zip(names, maps, strict=True))
 
 
 def check_features(settings: FeatureSettings) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from pose_core.arrays import Floats, Ints
 from pose_core.inference.links import Link, Shortlister, Shortlists
 from pose_core.jit import kernel
+from pose_core.threads import in_parallel
 
 
 class Tree:
@@ -37,9 +38,14 @@ class Tree:
     @cached_property
     def _upward(self) -> tuple[list[Floats], dict[int, Floats]]:
         inside, messages = list(self.unaries), {}
-        for part in reversed(self.order[1:]):
-            messages[part] = self.links[part].send(inside[part])
-            inside[self.parents[part]] = inside[self.parents[part]] + messages[part]
+        levels = [self.children[self.root]]
+        while levels[-1]:
+            levels.append([child for part in levels[-1] for child in self.children[part]])
+        for level in reversed(levels):
+            sent = in_parallel(lambda part: self.links[part].send(inside[part]), level)
+            for part, message in zip(level, sent, strict=True):
+                messages[part] = message
+                inside[self.parents[part]] = inside[self.parents[part]] + message
         return inside, messages
 
     @property

@@ -1,7 +1,8 @@
 import numpy as np
 
-from data_catalog import draw_puppet, open_dataset, read_image
+from data_catalog import draw_puppet, open_dataset
 from data_catalog.dataset import stack_keypoints
+from pose_core import read_image
 
 
 def test_the_dataset_is_drawn_into_the_cache_and_is_marked_synthetic(tmp_path, monkeypatch):

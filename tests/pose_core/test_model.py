@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
-from data_catalog import draw_puppet, open_dataset, read_image
-from pose_core import InputError, Model
+from data_catalog import draw_puppet, open_dataset
+from pose_core import InputError, Model, read_image
 from pose_core.metrics import hits, part_errors, rate
 
 
@@ -48,10 +49,27 @@ def test_other_settings_keep_tuned_weights_and_the_unaries(puppet_model, cheap):
     assert other.digest != puppet_model.digest
 
 
-@pytest.mark.parametrize("image", [np.zeros((9, 9)), np.zeros((9, 9, 3)), "photo.jpg"])
+@pytest.mark.parametrize("image", [np.zeros((9, 9)), np.zeros((9, 9, 3)), None])
 def test_what_is_no_rgb_array_is_refused(puppet_model, image):
-    with pytest.raises(InputError, match="read_image"):
+    with pytest.raises(InputError, match="uint8 RGB"):
         puppet_model.predict(image)
+
+
+def test_a_path_gives_the_pose_of_its_pixels(puppet_model, tmp_path):
+    image, _ = draw_puppet(100, 140)
+    Image.fromarray(image).save(tmp_path / "photo.png")
+    from_file = puppet_model.predict(str(tmp_path / "photo.png"))
+    assert np.array_equal(from_file.keypoints, puppet_model.predict(image).keypoints)
+
+
+def test_any_number_of_threads_gives_the_same_pose(puppet_model):
+    image, _ = draw_puppet(100, 400)
+    poses = []
+    for threads in 1, 3:
+        with threadpool_limits(threads):
+            poses.append(puppet_model.predict(image))
+    assert poses[0].energy == poses[1].energy
+    assert np.array_equal(poses[0].keypoints, poses[1].keypoints)
 
 
 @pytest.mark.parametrize(("zoom", "margin"), [(0.5, 0), (3, 0), (3, 250)])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import sleap_io
 
-from data_catalog import open_dataset, read_image
-from pose_core import InputError
+from data_catalog import open_dataset
+from pose_core import InputError, read_image
 
 
 def save(project, source=None, **options):

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from data_catalog import read_image
 from data_catalog.tables import write_failures
 from flows.report import write_report
+from pose_core import read_image
 from pose_core.settings import load_settings
 from pose_core.training import LabelledImage, train
 
