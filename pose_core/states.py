@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pose_core.arrays import Floats, Ints
 
@@ -49,15 +50,22 @@ class StateGrid:
 
 def to_image_frame(placements: Floats, offsets: Floats) -> Floats:
     """Where offsets (..., 2), given as (u, v) in a part's frame at scale 1, lie in the image."""
-    x, y, angle, scale = np.moveaxis(placements, -1, 0)
-    u, v = np.moveaxis(offsets, -1, 0)
-    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
-    return np.stack([x + u * cos - v * sin, y + u * sin + v * cos], axis=-1)
+    return _pairs(_complex(placements) + _turn(placements) * _complex(offsets))
 
 
 def to_part_frame(placements: Floats, points: Floats) -> Floats:
     """The inverse of `to_image_frame`."""
-    x, y, angle, scale = np.moveaxis(placements, -1, 0)
-    dx, dy = points[..., 0] - x, points[..., 1] - y
-    cos, sin = np.cos(angle) / scale, np.sin(angle) / scale
-    return np.stack([dx * cos + dy * sin, dy * cos - dx * sin], axis=-1)
+    with np.errstate(invalid="ignore"):  # unlabelled parts are NaN
+        return _pairs((_complex(points) - _complex(placements)) / _turn(placements))
+
+
+def _turn(placements: Floats) -> NDArray[np.complex128]:
+    return placements[..., 3] * np.exp(1j * placements[..., 2])
+
+
+def _complex(points: Floats) -> NDArray[np.complex128]:
+    return points[..., 0] + 1j * points[..., 1]
+
+
+def _pairs(points: NDArray[np.complex128]) -> Floats:
+    return np.array(points, np.complex128)[..., None].view(np.float64)

@@ -54,35 +54,31 @@ class Standardiser:
 
 
 class SvmLearner:
-    """A linear SVM for each class, against the background and the other detectors' parts."""
+    """A linear SVM for each class against the background.
+
+    Other parts are no negatives: a linear template cannot tell an upper limb from a lower one.
+    """
 
     PENALTY = 0.0004
-    POSITIVES, NEGATIVES = 2000, 10_000  # liblinear copies its input at 16 bytes a number
+    POSITIVES, NEGATIVES = 5000, 20_000  # liblinear copies its input at 16 bytes a number
 
     def __init__(self, classes: int, standardise: Standardiser, settings: DetectorSettings) -> None:
         self.classes, self.standardise, self.settings = classes, standardise, settings
         self.rng = np.random.default_rng(settings.seed)
-        self.weights = np.zeros((len(standardise.mean), classes), np.float32)
-        self.biases = np.full(classes, -3, np.float32)  # stays so for a class never seen
 
     def fit(self, samples: Samples) -> Scorer:
-        chunks = np.array_split(samples.descriptors, len(samples.classes) // _CHUNK + 1)
-        scores = np.concatenate([self.standardise(chunk) @ self.weights for chunk in chunks])
-        scales = len(self.settings.scales)
+        def draw(label: int, most: int) -> Ints:
+            return self.rng.permutation(np.flatnonzero(samples.classes == label))[:most]
+
+        weights = np.zeros((len(self.standardise.mean), self.classes), np.float32)
+        biases = np.full(self.classes, -3, np.float32)  # stays so for a class never seen
         for label in np.setdiff1d(samples.classes, BACKGROUND):
-            right = self.rng.permutation(np.flatnonzero(samples.classes == label))
-            wrong = self.rng.permutation(
-                np.flatnonzero(samples.classes // scales != label // scales)
-            )
-            hardest = wrong[np.argsort(-scores[wrong, label], kind="stable")]
-            half = self.NEGATIVES // 2
-            wrong = np.union1d(hardest[:half], wrong[-half:])
-            rows = np.concatenate([right[: self.POSITIVES], wrong])
+            rows = np.concatenate([draw(label, self.POSITIVES), draw(BACKGROUND, self.NEGATIVES)])
             svm = self.svm().fit(
                 self.standardise(samples.descriptors[rows]), samples.classes[rows] == label
             )
-            self.weights[:, label], self.biases[label] = svm.coef_[0], svm.intercept_[0]
-        return self.standardise.scorer([self.weights], [self.biases])
+            weights[:, label], biases[label] = svm.coef_[0], svm.intercept_[0]
+        return self.standardise.scorer([weights], [biases])
 
     def svm(self) -> LinearSVC:
         return LinearSVC(

@@ -16,7 +16,7 @@ BACKGROUND = -1
 _JITTER = np.array([1.2, 1.2, 0.08, 0.08])  # of a placement: pixels, radians, scale
 _NEAR_MISS = np.array([10.0, 10.0, 0.8, 0.0])
 _WRONG = 0.5  # an end this far from its place, in part lengths, makes a state a negative
-_SHORTLIST = 8  # hard negatives are drawn from this many times as many best states, for variety
+_HARDEST = 0.04  # share of the best states: the very best are often a bystander's real parts
 
 
 class Samples(NamedTuple):
@@ -70,9 +70,10 @@ class Sampler:
         chosen = [np.empty(0, np.int64)]
         for detector in self.complete:
             wanted = self._round(count / len(self.complete))
-            listed = min(_SHORTLIST * wanted + 50, self.grid.size)
+            listed = min(round(_HARDEST * self.grid.size) + wanted, self.grid.size)
             best = np.argpartition(scores[detector], -listed)[-listed:]
-            chosen.append(self.rng.permutation(best[self._is_wrong(best)])[:wanted])
+            drawn = self.rng.permutation(best)[: 2 * wanted]
+            chosen.append(drawn[self._is_wrong(drawn)][:wanted])
         return self._negatives(np.concatenate(chosen))
 
     def _round(self, count: float) -> int:
