@@ -1,11 +1,8 @@
-"""The energy of one image under a model, and the methods that minimise it or a part of it.
+"""The energy of one image under a model, and the methods that minimise it or a part of it."""
 
-A new loop term is a function in LOOP_TERMS and a weight of the same name in `EnergySettings`.
-"""
-
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,9 +11,14 @@ from pose_core.anatomy import Anatomy
 from pose_core.arrays import RGB, Floats, Ints, Maps
 from pose_core.detectors import detector_names
 from pose_core.inference import Budget, Problem, Solution, marginals, solve
-from pose_core.loops import LoopTerm, evidence_scaling, offset_term, region_covariance
-from pose_core.settings import Method, Settings
+from pose_core.settings import LoopWeights, Method, Settings
 from pose_core.states import StateGrid
+
+_LOOPS_OF = {
+    "marginals+kc+es": ("evidence_scaling",),
+    "marginals+kc+rc+es": ("evidence_scaling", "region_covariance"),
+    "loopy": tuple(LoopWeights.model_fields),
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Energy:
             term
             for name in _LOOPS_OF.get(method, ())
             if (weight := getattr(self.settings.energy, name))
-            for term in LOOP_TERMS[name](self, weight)
+            for term in import_module(f"pose_core.model_terms.{name}").terms(self, weight)
         )
 
     def placements(self, states: Ints) -> Floats:
@@ -117,35 +119,3 @@ def _each_alone(unaries: list[Floats]) -> Solution:
     states = np.array([unary.argmin() for unary in unaries])
     terms = {f"unary {p}": float(unary.flat[states[p]]) for p, unary in enumerate(unaries)}
     return Solution(states, terms, sum(terms.values()), nodes=0, work=0)
-
-
-def _evidence_scaling(energy: Energy, weight: float) -> Iterator[LoopTerm]:
-    for i, j in energy.anatomy.body.skeleton.part_pairs:
-        yield evidence_scaling(energy.grids, i, j, weight)
-
-
-def _region_covariance(energy: Energy, weight: float) -> Iterator[LoopTerm]:
-    for i, j in energy.anatomy.body.skeleton.part_pairs:
-        yield region_covariance(energy.image, energy.grids, i, j, weight)
-
-
-def _order(energy: Energy, weight: float) -> Iterator[LoopTerm]:
-    """Minus the log of the chance that twins so placed have their sides the right way round."""
-    anatomy, step = energy.anatomy, energy.settings.step
-    reach = energy.settings.figure_size // (3 * step)
-    offsets = step * np.arange(-reach, reach + 1).reshape(1, 1, 1, 1, 1, -1)
-    for (i, j), slope in zip(anatomy.body.skeleton.part_pairs, anatomy.order_slopes, strict=True):
-        yield offset_term("order", energy.grids, i, j, np.logaddexp(0, -slope * offsets), weight)
-
-
-LOOP_TERMS: dict[str, Callable[[Energy, float], Iterator[LoopTerm]]] = {
-    "evidence_scaling": _evidence_scaling,
-    "region_covariance": _region_covariance,
-    "order": _order,
-}
-
-_LOOPS_OF = {
-    "marginals+kc+es": ("evidence_scaling",),
-    "marginals+kc+rc+es": ("evidence_scaling", "region_covariance"),
-    "loopy": LOOP_TERMS.keys(),
-}

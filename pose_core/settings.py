@@ -65,7 +65,15 @@ class SpringSettings(Section):
     angles: Literal["gaussian", "learned"] = "learned"
 
 
-class EnergySettings(Section):
+class LoopWeights(Section):
+    """The weight of each loop term, under the name of its module in `pose_core.model_terms`."""
+
+    evidence_scaling: Weight = 8.0
+    region_covariance: Weight = 0.0
+    order: Weight = 2.0
+
+
+class EnergySettings(LoopWeights):
     """The weight of each kind of term."""
 
     unary: Weight = 1.1
@@ -74,10 +82,6 @@ class EnergySettings(Section):
     position: Weight = 1.0
     angle: Weight = 1.0
     scale: Weight = 1.0
-    evidence_scaling: Weight = 8.0
-    region_covariance: Weight = 0.0
-    order: Weight = 2.0
-    """Twins whose left and right are the wrong way round."""
     squash: bool = False
     """Squash unary costs into [0, 1] before they are weighted."""
 
