@@ -8,6 +8,7 @@ an entry that is unfinished, damaged or being rewritten is simply absent. Nothin
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -94,9 +95,10 @@ class Store:
         files = {**files, _CHECKSUMS: json.dumps(_checksums(files)).encode()}
         with self._naming_errors():
             try:
+                if self.folder:
+                    for folder in {Path(entry, name).parent for name in files}:
+                        folder.mkdir(parents=True, exist_ok=True)
                 for name, data in files.items():
-                    if self.folder:
-                        Path(entry, name).parent.mkdir(parents=True, exist_ok=True)
                     filesystem.pipe_file(f"{entry}/{name}", data)
             except OSError:
                 with suppress(OSError):  # on a full disk, give the room back
@@ -119,22 +121,15 @@ class Store:
         """Store arrays as a Zarr group. Returns its size in bytes.
 
         Each array is one chunk, uncompressed: compression saves a quarter at thrice the time.
+        Such a chunk is just the array's bytes, and Zarr's own writer takes five times as long.
         """
-        import zarr
-
-        encoded: dict[str, Any] = {}
-        group = zarr.create_group(encoded, attributes={"maps": list(maps)})
+        chunks, metadata = {}, {}
         for name, values in maps.items():
-            group.create_array(
-                _node(name),
-                data=values,
-                chunks=values.shape,
-                compressors=None,
-                config={"write_empty_chunks": True},
-            )
+            chunks[f"{_node(name)}/c{'.0' * values.ndim}"] = values.tobytes()
+            metadata[f"{_node(name)}/zarr.json"] = _metadata("array", **_one_chunk(values))
+        metadata["zarr.json"] = _metadata("group", attributes={"maps": list(maps)})
         # Metadata goes last, so that no other Zarr reader takes a missing chunk for fill values.
-        order = sorted(encoded, key=lambda name: (name.endswith("zarr.json"), -name.count("/")))
-        return self.write(kind, key, {name: encoded[name].to_bytes() for name in order})
+        return self.write(kind, key, chunks | metadata)
 
     def usage(self, kind: Kind) -> Usage:
         """How much is stored of one kind."""
@@ -190,6 +185,21 @@ class Store:
 def _node(name: str) -> str:
     """Maps are named after the user's parts, which may hold any character."""
     return quote(name, safe="").replace(".", "%2E")
+
+
+def _metadata(node_type: str, **fields: Any) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": node_type, **fields}).encode()
+
+
+def _one_chunk(values: np.ndarray) -> dict[str, Any]:
+    return {
+        "shape": values.shape,
+        "data_type": values.dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": values.shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": 0,
+        "codecs": [{"name": "bytes", "configuration": {"endian": sys.byteorder}}],
+    }
 
 
 def _checksums(files: Mapping[str, bytes]) -> dict[str, int]:
