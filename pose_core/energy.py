@@ -58,6 +58,10 @@ class Energy:
         """The keypoints (keypoints, 2) of a pose, in working pixels."""
         return self.anatomy.keypoints(self.placements(states))
 
+    def scores(self, states: Ints) -> Floats:
+        """The detectors' scores (parts,) of a pose."""
+        return -np.array([c.flat[s] for c, s in zip(self.detector_costs, states, strict=True)])
+
     @cached_property
     def grids(self) -> list[StateGrid]:
         body = self.anatomy.body

@@ -1,4 +1,4 @@
-"""Find a figure whose size is unknown: the size at which the model's energy is least."""
+"""Find a figure whose size is unknown: the size at which the model's best pose convinces most."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -20,10 +20,12 @@ _IN_BOX = np.geomspace(1.15, 0.7, 3)
 _SCAN, _CLOSE = 8, 6  # pixels
 _FINALISTS = 2
 _NUDGES = 0.89, 1.12
+# In units of detector score, by the log. False matches are many among small figures, and curl up.
+_PER_ZOOM, _PER_EXTENT = 0.8, 2.0
 
 
 class _Sighting(NamedTuple):
-    energy: float
+    doubt: float
     zoom: float
     keypoints: Floats
 
@@ -32,7 +34,7 @@ def locate(image: RGB, box: Box | None, figure_size: float, look: Look) -> View:
     """A view that shows the likeliest figure at the working size, framed as in training.
 
     Each size is scanned once. Its best figure is then judged in a close view, because saliency
-    depends on the frame, and a large frame offers more chances for a false match.
+    depends on the frame.
     """
     size = image.shape[1], image.shape[0]
     diagonal = float(np.hypot(*(box[2:] if box else size)))
@@ -44,16 +46,18 @@ def locate(image: RGB, box: Box | None, figure_size: float, look: Look) -> View:
     def sight(zoom: float, around: Floats | None = None) -> _Sighting:
         view = View.around((whole.width, whole.height), _frame(around), zoom)
         energy = look(view.render(small), _SCAN if around is None else _CLOSE)
-        solution = energy.solve("tree")
-        return _Sighting(solution.energy, zoom, view.to_original(energy.keypoints(solution.states)))
+        states = energy.solve("tree").states
+        keypoints = energy.keypoints(states)
+        doubt = _PER_ZOOM * np.log(zoom) - _PER_EXTENT * np.log1p(figure_sizes(keypoints))
+        return _Sighting(doubt - energy.scores(states).mean(), zoom, view.to_original(keypoints))
 
-    by_energy = attrgetter("energy")
+    by_doubt = attrgetter("doubt")
     largest_first = zooms[::-1] / shrunk  # so that threads end together
     close = in_parallel(lambda zoom: sight(zoom, sight(zoom).keypoints), largest_first)
-    close.sort(key=by_energy)
+    close.sort(key=by_doubt)
     nudges = [(s.zoom * n, s.keypoints) for s in close[:_FINALISTS] for n in _NUDGES]
     nudged = in_parallel(lambda nudge: sight(*nudge), nudges)
-    best = min(close + nudged, key=by_energy)
+    best = min(close + nudged, key=by_doubt)
     return View.around(size, box or _frame(whole.to_original(best.keypoints)), best.zoom * shrunk)
 
 

@@ -54,13 +54,13 @@ class Posterior:
         parts' detector score, and the mean score of all parts."""
         energy = self._energy
         radius = RADIUS * energy.settings.figure_size
-        scores = [-c.flat[state] for c, state in zip(energy.detector_costs, states, strict=True)]
+        scores = energy.scores(states)
         rows = []
         for anchor, points in zip(energy.anatomy.anchors, self._points, strict=True):
             mass = self._masses[anchor.part] ** 2  # at half the temperature
             share = mass @ _within(points, keypoints[anchor.keypoint], radius) / mass.sum()
             odds = np.log((share + 0.01) / (1.01 - share))
-            rows.append((1, odds, scores[anchor.part], np.mean(scores)))
+            rows.append((1, odds, scores[anchor.part], scores.mean()))
         return energy.anatomy.over_anchors(np.array(rows))
 
 
