@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,8 +21,13 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
     if threads == 1:
         return list(map(function, items))
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
+
+
+def one_thread() -> AbstractContextManager:
+    """Hold BLAS to one thread for the block. Its rounding depends on their number."""
+    return _blas().limit(limits=1)
 
 
 @cache

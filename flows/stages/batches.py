@@ -6,12 +6,15 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from pose_core.threads import one_thread
+
 
 def run_batch(function: bytes, items: list[bytes]) -> tuple[list[Any], float]:
     """Apply a pickled function to pickled items. Returns the results and the seconds taken."""
     start = time.perf_counter()
     apply = _load(function)
-    return [apply(pickle.loads(item)) for item in items], time.perf_counter() - start
+    with one_thread():  # a cluster that others started may allow more
+        return [apply(pickle.loads(item)) for item in items], time.perf_counter() - start
 
 
 @lru_cache(maxsize=2)
