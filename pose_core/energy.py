@@ -84,11 +84,10 @@ class Energy:
         widened = {name: costs.astype(np.float32) for name, costs in self.maps.items()}
         usual = np.abs(np.subtract(self.settings.detectors.scales, 1)).argmin()
         skeleton = self.anatomy.body.skeleton
+        names = detector_names(skeleton, self.settings)
         return [
             widened[name][usual : usual + 1, : grid.angles] if part.is_point else widened[name]
-            for name, part, grid in zip(
-                detector_names(skeleton), skeleton.parts, self.grids, strict=True
-            )
+            for name, part, grid in zip(names, skeleton.parts, self.grids, strict=True)
         ]
 
     @cached_property

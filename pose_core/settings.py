@@ -53,6 +53,8 @@ class DetectorSettings(Section):
     """Divide each descriptor by its sum, as PHOG proper does."""
     hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((48, 48), min_length=1)
     """The widths of the network's hidden layers."""
+    share_twins: bool = True
+    """Where sides go by the observer, left and right twins share one detector."""
     views: int = Field(1000, ge=1, le=100_000)
     """How many mirrored and zoomed views to learn from, at 2 to 10 of each training figure."""
     samples: int = Field(160_000, ge=1000, le=400_000)

@@ -14,12 +14,14 @@ from pose_core.settings import Settings
 from pose_core.skeleton import Skeleton
 
 
-def detector_names(skeleton: Skeleton) -> tuple[str, ...]:
-    """The name of each part's detector.
+def twins_share(skeleton: Skeleton, settings: Settings) -> bool:
+    """Only where sides go by the observer can twins be taken to look alike."""
+    return settings.detectors.share_twins and skeleton.sides == "observer"
 
-    Twins share the first one's where sides go by the observer: they then look alike.
-    """
-    twin = {j: i for i, j in skeleton.part_pairs if skeleton.sides == "observer"}
+
+def detector_names(skeleton: Skeleton, settings: Settings) -> tuple[str, ...]:
+    """The name of each part's detector. Twins that share one have the first's."""
+    twin = {j: i for i, j in skeleton.part_pairs if twins_share(skeleton, settings)}
     return tuple(skeleton.part_names[twin.get(p, p)] for p in range(len(skeleton.parts)))
 
 

@@ -21,9 +21,10 @@ _MINED_SHOTS = 150  # a round: each is scored densely
 def fit_detectors(shots: Sequence[Shot], body: Body, settings: Settings) -> Detectors:
     """Memory is set by `detectors.samples`, not by the number of shots."""
     rng = np.random.default_rng(settings.detectors.seed)
-    names = tuple(dict.fromkeys(detector_names(body.skeleton)))
+    names = tuple(dict.fromkeys(detector_names(body.skeleton, settings)))
     budget = min(settings.detectors.samples, _PER_SHOT * len(shots))
-    head = fit_head(shots, body, rng) if "backbone" in settings.features.channels else None
+    deep = "backbone" in settings.features.channels
+    head = fit_head(shots, body, settings, rng) if deep else None
 
     def samplers(most: int) -> Iterator[Sampler]:
         for index in rng.permutation(len(shots))[:most]:

@@ -40,7 +40,7 @@ class Sampler:
         self.descriptors, self.rng = descriptors, rng
         self.grid = StateGrid(*descriptors.shape, settings.step, ANGLES)
         self.scales = np.array(settings.detectors.scales)
-        names = detector_names(body.skeleton)
+        names = detector_names(body.skeleton, settings)
         detector = np.array([list(dict.fromkeys(names)).index(name) for name in names])
         truth = body.placements(keypoints)
         labelled = ~np.isnan(truth[:, 0])
