@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from pipeline import measure, read_summary
 from search_problems import timed
@@ -15,7 +16,8 @@ from flows.report import write_report
 from flows.scoring import score_run
 from pose_core import Model
 
-FEW = 5
+FEW = 25  # enough to start every worker and fill the report's gallery
+TRIES = 3  # start-up varies by as much as a hundred images cost, so the best of these counts
 
 
 def time_runs(summary, limit, scratch):
@@ -30,10 +32,10 @@ def time_runs(summary, limit, scratch):
         job = summary["dataset"], "--preset", summary["preset"], "--limit", images
         return measure(["run", *job, "--out", scratch / "run"], {"POSE_CORE_CACHE": cache})
 
-    few, many = run(FEW, scratch / "few"), run(limit, scratch / "many")
+    tries = [[run(n, scratch / f"{n}-{k}").cpu.total() for n in (FEW, limit)] for k in range(TRIES)]
+    few, many = np.min(tries, axis=0)
     images = read_summary(scratch / "run")["images"]
-    more = (many.cpu.total() - few.cpu.total()) / (images - FEW)
-    return more, run(limit, scratch / "many").seconds
+    return (many - few) / (images - FEW), run(limit, scratch / f"{limit}-0").seconds
 
 
 def print_runs(runs, mediapipe_seconds, limit):

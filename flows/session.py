@@ -46,7 +46,7 @@ class Session:
     ) -> Iterator[Result]:
         """Send each figure's image to `work`, and yield what comes of those that do not fail.
 
-        `maps` is about how many bytes each would add to the cache.
+        `maps` is about how many bytes each would add to the cache; with 0, none are kept.
         """
         budget, granted = self.plan.budget, deque[bool]()
 
@@ -57,7 +57,7 @@ class Session:
                 except InputError as error:
                     self.tally.failures.append(Failure(figure.name, "read", str(error)))
                     continue
-                granted.append(budget.reserve(maps))
+                granted.append(maps > 0 and budget.reserve(maps))
                 yield Parcel(figure, data, granted[-1])
 
         def blame(parcel: Parcel) -> tuple[None, Tally]:

@@ -168,9 +168,10 @@ def _chains(
     session: Session, models: list[Model], chain: Callable, label: str, stage: str
 ) -> Iterator[Any]:
     plan = session.plan
+    maps = plan.needs.image_maps if plan.settings.keep_maps or stage == "unaries" else 0
     for fold, model in zip(plan.folds, models, strict=True):
         work = partial(chain, plan.store, model)
-        yield from session.each(work, fold.test, label, stage, plan.needs.image_maps)
+        yield from session.each(work, fold.test, label, stage, maps)
 
 
 def _rounded(seconds: dict[str, float]) -> dict[str, float]:

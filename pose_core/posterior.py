@@ -29,6 +29,7 @@ class Posterior:
         placed = [g.placements(states) for g, (states, _) in zip(energy.grids, near, strict=True)]
         self._centres = [placements[:, :2] for placements in placed]
         self._masses = [np.exp(-excess / _TEMPERATURE) for _, excess in near]
+        self._chances = [m**2 / (m @ m) for m in self._masses]  # at half the temperature
         self._points = [
             to_image_frame(placed[anchor.part], np.array(anchor.offset))
             for anchor in energy.anatomy.anchors
@@ -40,12 +41,14 @@ class Posterior:
         if not energy.settings.refine:
             return energy.keypoints(states)
         chosen, reach = energy.placements(states), _NEARBY * energy.settings.figure_size
+        variants = [
+            mass * _within(centres, placement, reach)
+            for mass, centres, placement in zip(self._masses, self._centres, chosen, strict=True)
+        ]
         means = []
         for anchor, points in zip(energy.anatomy.anchors, self._points, strict=True):
-            part = anchor.part
-            own = to_image_frame(chosen[part], np.array(anchor.offset))
-            near = _within(points, own, reach) * _within(self._centres[part], chosen[part], reach)
-            mass = self._masses[part] * near
+            own = to_image_frame(chosen[anchor.part], np.array(anchor.offset))
+            mass = variants[anchor.part] * _within(points, own, reach)
             means.append((mass @ points + _OWN_MASS * own) / (mass.sum() + _OWN_MASS))
         return energy.anatomy.over_anchors(np.array(means))
 
@@ -55,12 +58,10 @@ class Posterior:
         energy = self._energy
         radius = RADIUS * energy.settings.figure_size
         scores = energy.scores(states)
-        rows = []
+        rows, mean = [], scores.mean()
         for anchor, points in zip(energy.anatomy.anchors, self._points, strict=True):
-            mass = self._masses[anchor.part] ** 2  # at half the temperature
-            share = mass @ _within(points, keypoints[anchor.keypoint], radius) / mass.sum()
-            odds = np.log((share + 0.01) / (1.01 - share))
-            rows.append((1, odds, scores[anchor.part], scores.mean()))
+            share = self._chances[anchor.part] @ _within(points, keypoints[anchor.keypoint], radius)
+            rows.append((1, np.log((share + 0.01) / (1.01 - share)), scores[anchor.part], mean))
         return energy.anatomy.over_anchors(np.array(rows))
 
 

@@ -109,6 +109,8 @@ class Settings(Section):
     """A typical figure's extent in the working image, in pixels."""
     refine: bool = True
     """After the search, move keypoints off the grid to the mean of their near-optimal variants."""
+    keep_maps: bool = True
+    """Keep the test images' maps in the cache. They may cost less to compute than to store."""
     features: FeatureSettings = FeatureSettings()
     detectors: DetectorSettings = DetectorSettings()
     springs: SpringSettings = SpringSettings()

@@ -1,6 +1,6 @@
 """The skeleton as data: keypoints, the parts between them, and the tree that joins the parts."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal, Self
 
 import numpy as np
@@ -101,7 +101,7 @@ class Skeleton(BaseModel):
         An end is NaN where one of its keypoints is.
         """
         ends = [
-            keypoints[..., self.indices(end), :].mean(axis=-2)
+            reduce(np.add, (keypoints[..., k, :] for k in self.indices(end))) / len(end)
             for part in self.parts
             for end in (part.start, part.end)
         ]

@@ -64,7 +64,9 @@ def train(
 
 def training_settings(settings: Settings) -> dict[str, Any]:
     """The settings that decide what `train` returns; `Model.with_settings` applies the rest."""
-    free = {"methods", "search"} | (set() if settings.tuning.images else {"energy", "refine"})
+    free = {"methods", "search", "keep_maps"}
+    if not settings.tuning.images:
+        free |= {"energy", "refine"}
     return settings.model_dump(mode="json", exclude=free)
 
 
