@@ -38,6 +38,14 @@ def test_one_worker_that_keeps_no_maps_finds_the_same_poses(desk, undisturbed):
     assert not list(desk.cache.rglob("zarr.json"))
 
 
+def test_maps_need_not_be_kept_and_the_model_is_reused(desk, undisturbed):
+    desk.borrow(undisturbed, "models")
+    desk.run("--set", "keep_maps=false")
+    assert desk.poses() == undisturbed.poses()
+    assert desk.summary()["computed"]["train"] == 0
+    assert not list(desk.cache.rglob("zarr.json"))
+
+
 def test_a_second_run_computes_only_what_has_changed(desk, undisturbed):
     shutil.copytree(undisturbed.cache, desk.cache)
     desk.run()
