@@ -22,6 +22,7 @@ Size: TypeAlias = tuple[int, int]
 Reference: TypeAlias = Literal["pixel", "image", "box"]
 
 MAX_WORKING_PIXELS = 2_000_000
+_SAMPLES = 4  # along a side of a working pixel: of a huge photo, the rest need not be read
 _BOX_MARGIN = 0.2  # of the box's longer side, all round: detectors look beyond the part itself
 
 
@@ -62,7 +63,9 @@ class View:
 
     def render(self, image: RGB) -> RGB:
         left, top, right, bottom = self.crop
-        picture = Image.fromarray(image[top:bottom, left:right]).resize(
+        skip = max(1, int(1 / (_SAMPLES * self.zoom.max())))
+        pixels = image[top + skip // 2 : bottom : skip, left + skip // 2 : right : skip]
+        picture = Image.fromarray(pixels).resize(
             (self.width, self.height), Image.Resampling.BICUBIC, reducing_gap=3
         )
         return np.array(np.asarray(picture)[:, :: -1 if self.mirror else 1], order="C")

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
+from data_catalog import draw_puppet
 from pose_core import HUMAN, InputError, Settings
 from pose_core.views import View, infer_framing
 
@@ -48,3 +50,10 @@ def test_figures_that_grow_with_their_image_or_box_are_brought_to_one_size():
     by_box = framing_of(extents, [(999, 999)] * 3, [(0, 0, e / 2, e) for e in extents])
     assert 50 * by_image.zoom((50, 100)) == pytest.approx(150)
     assert 50 * by_box.zoom((999, 999), (7, 7, 25, 50)) == pytest.approx(150)
+
+
+def test_a_view_that_skips_pixels_is_close_to_one_that_reads_all():
+    photo = Image.fromarray(draw_puppet(0)[0]).resize((3001, 3547), Image.Resampling.BICUBIC)
+    view = View.around(photo.size, None, 0.04)
+    exact = photo.resize((view.width, view.height), Image.Resampling.BICUBIC)
+    assert np.abs(view.render(np.asarray(photo)) - np.asarray(exact, float)).mean() < 1
