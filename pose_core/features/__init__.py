@@ -13,7 +13,7 @@ from pose_core.features.saliency import saliency_channels
 from pose_core.settings import FeatureSettings
 from pose_core.threads import in_parallel
 
-FEATURES_VERSION = 1
+FEATURES_VERSION = 2
 """Part of a stored map's key: raise it when the values change."""
 
 CHANNELS: dict[str, Callable[[RGB, FeatureSettings], Floats]] = {
