@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import speed_commands
 import speed_steps
+from search_problems import timed
 from threadpoolctl import threadpool_limits
 
 from data_catalog import open_dataset
@@ -29,7 +30,7 @@ class Stopwatch:
         self.function, self.seconds = function, 0.0
 
     def __call__(self, *arguments):
-        result, seconds = speed_steps.timed(self.function, *arguments)
+        result, seconds = timed(self.function, *arguments)
         self.seconds += seconds
         return result
 

@@ -99,20 +99,20 @@ def compute_test_features(session: Session, fold: int, examples: list[StoredExam
 
 @stage
 def compute_unaries(session: Session, models: list[Model]) -> None:
-    deque(_chains(session, models, solving.store_unaries, "Unary maps", "unaries"), maxlen=0)
+    chains = _chains(session, models, solving.store_unaries, "Unary maps", "unaries", keep=True)
+    deque(chains, maxlen=0)
 
 
 @stage
 def compute_poses(session: Session, models: list[Model]) -> None:
-    deque(_chains(session, models, solving.solve_figure, "Solving", "solve"), maxlen=0)
+    deque(_answers(session, models), maxlen=0)
 
 
 @stage
 def solve_figures(session: Session, models: list[Model], folder: Path) -> None:
     """Stream every test figure's poses into the folder's tables."""
-    answers = _chains(session, models, solving.solve_figure, "Solving", "solve")
     with session.timing("solve"):
-        write_poses(folder, session.plan.dataset.skeleton, answers)
+        write_poses(folder, session.plan.dataset.skeleton, _answers(session, models))
     write_failures(folder, sorted(set(session.tally.failures)))
 
 
@@ -164,11 +164,16 @@ def _training_mapper(session: Session) -> training.Mapper:
     return mapper
 
 
+def _answers(session: Session, models: list[Model]) -> Iterator[solving.Answer]:
+    keep = session.plan.settings.keep_maps
+    return _chains(session, models, solving.solve_figure, "Solving", "solve", keep)
+
+
 def _chains(
-    session: Session, models: list[Model], chain: Callable, label: str, stage: str
+    session: Session, models: list[Model], chain: Callable, label: str, stage: str, keep: bool
 ) -> Iterator[Any]:
     plan = session.plan
-    maps = plan.needs.image_maps if plan.settings.keep_maps or stage == "unaries" else 0
+    maps = plan.needs.image_maps if keep else 0
     for fold, model in zip(plan.folds, models, strict=True):
         work = partial(chain, plan.store, model)
         yield from session.each(work, fold.test, label, stage, maps)
